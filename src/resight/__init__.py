@@ -1,0 +1,43 @@
+"""Resight finds the same person across cameras by appearance."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from resight.embedding.files import load as load
+    from resight.embedding.model import Model as Model
+    from resight.errors import ResightError as ResightError
+    from resight.formats.embeddings import Embeddings as Embeddings
+    from resight.workflows.embed import embed as embed
+    from resight.workflows.evaluate import evaluate as evaluate
+    from resight.workflows.export import export as export
+    from resight.workflows.inspect import inspect as inspect
+    from resight.workflows.search import search as search
+    from resight.workflows.search import search_each as search_each
+    from resight.workflows.study import study as study
+    from resight.workflows.train import train as train
+
+__version__ = "0.1.0"
+
+# Each name is imported at its first use, so that a search does not wait for what training needs.
+_HOMES = {
+    "load": "embedding.files",
+    "Model": "embedding.model",
+    "ResightError": "errors",
+    "Embeddings": "formats.embeddings",
+    "search_each": "workflows.search",
+} | {
+    name: f"workflows.{name}"
+    for name in ("embed", "evaluate", "export", "inspect", "search", "study", "train")
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'resight' has no attribute '{name}'")
+    return getattr(import_module(f"resight.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,40 @@
+"""The one exception that stands for a user's mistake."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+
+
+class ResightError(Exception):
+    """Input that cannot be used. The message names the file, the cause and the remedy."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into its install line."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ResightError(
+            f"{purpose} needs the package '{error.name}'. "
+            f'In your clone of Resight, run: pip install ".[{extra}]"'
+        ) from error
+
+
+@contextmanager
+def blamed_on(source: object) -> Iterator[None]:
+    """Put a file's name before the message of an error raised by code that only saw its contents."""
+    try:
+        yield
+    except ResightError as error:
+        raise ResightError(f"{source}: {error}") from None
+
+
+def check_choice(kind: str, value: str, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise ResightError(f"'{value}' is not a known {kind}. Choose from: {', '.join(choices)}.")
+
+
+def first_few(lines: Sequence[str], limit: int = 10) -> str:
+    """An indented list for a message, cut short where it would fill the screen."""
+    rest = [f"and {len(lines) - limit:,} more"] if len(lines) > limit else []
+    return "".join(f"\n  {line}" for line in [*lines[:limit], *rest])

@@ -1,0 +1,1 @@
+"""What models and embeddings files say about themselves, and how files are written."""

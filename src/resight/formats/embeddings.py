@@ -1,0 +1,124 @@
+"""The embeddings file: vectors, and what is known about each, in a `.npz` without pickles."""
+
+import json
+import zipfile
+import zlib
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from resight.arrays import BoolArray, FloatArray, TextArray
+from resight.errors import ResightError, blamed_on
+from resight.formats.atomic import atomic_path
+from resight.formats.model_info import Part
+from resight.formats.versions import FORMAT_VERSIONS, check_version
+
+LABELS = ("paths", "identities", "cameras", "splits", "digests")
+OUTPUT_PREFIX = "output_"
+# Squared distances between larger values overflow float32.
+LARGEST_VALUE = 1e15
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    """
+    Attributes:
+        vectors: Shape (N, D), float32, not normalised.
+        paths, identities, cameras, splits: Text, shape (N,), or None where unknown.
+        digests: A hash of each picture's pixels, which tells a copy from another picture.
+        fingerprint, parts: Of the model that made the vectors.
+        outputs: The model's other outputs by name, such as `gate`, each with N rows.
+        skipped: A message for each file that could not be read. Not stored.
+    """
+
+    vectors: FloatArray
+    paths: TextArray | None = None
+    identities: TextArray | None = None
+    cameras: TextArray | None = None
+    splits: TextArray | None = None
+    digests: TextArray | None = None
+    fingerprint: str | None = None
+    parts: tuple[Part, ...] = ()
+    outputs: dict[str, FloatArray] = field(default_factory=dict)
+    skipped: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.vectors.ndim != 2 or not self.vectors.size:
+            raise ResightError(f"'embeddings' has shape {self.vectors.shape}. Give one row per picture.")
+        for name, column in (self._labels() | self.outputs).items():
+            if column.shape[:1] != self.vectors.shape[:1]:
+                raise ResightError(
+                    f"'{name}' has shape {column.shape}, for {len(self.vectors)} vectors. Give one for each."
+                )
+        usable = (self.vectors.max(axis=1) < LARGEST_VALUE) & (self.vectors.min(axis=1) > -LARGEST_VALUE)
+        if not usable.all():
+            row = int(np.argmin(usable))
+            name = "" if self.paths is None else f" ({self.paths[row]})"
+            raise ResightError(
+                f"row {row}{name} holds NaN, infinity or a value past {LARGEST_VALUE:g}; "
+                f"{np.count_nonzero(~usable)} of {len(usable)} rows do. Embed those pictures again."
+            )
+
+    def _labels(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in LABELS if getattr(self, name) is not None}
+
+    def rows(self, keep: BoolArray) -> "Embeddings":
+        if keep.all():
+            return self
+        labels = {name: column[keep] for name, column in self._labels().items()}
+        outputs = {name: rows[keep] for name, rows in self.outputs.items()}
+        return replace(self, vectors=self.vectors[keep], outputs=outputs, **labels)
+
+    def save(self, path: str | Path) -> None:
+        arrays = self._labels()
+        arrays.update({OUTPUT_PREFIX + name: rows for name, rows in self.outputs.items()})
+        if self.fingerprint:
+            arrays |= {"fingerprint": self.fingerprint, "parts": json.dumps(self.parts)}
+        with atomic_path(Path(path)) as scratch, scratch.open("wb") as file:
+            np.savez(file, embeddings=self.vectors, format_version=FORMAT_VERSIONS["embeddings"], **arrays)
+
+    @classmethod
+    def load(cls, path: str | Path) -> "Embeddings":
+        path = Path(path)
+        arrays = _read_arrays(path)
+        check_version(path, "embeddings", int(arrays.get("format_version", 1)))
+        if "embeddings" not in arrays or arrays["embeddings"].dtype.kind not in "fiu":
+            raise ResightError(
+                f"{path} has no numeric array named 'embeddings'; it holds: {', '.join(arrays)}. "
+                "Save the vectors under that name."
+            )
+        labels: dict[str, Any] = {name: _text(arrays[name]) for name in LABELS if name in arrays}
+        with blamed_on(path):
+            return cls(
+                arrays["embeddings"].astype(np.float32, copy=False),
+                fingerprint=str(arrays.get("fingerprint", "")) or None,
+                parts=tuple(Part(*part) for part in json.loads(str(arrays.get("parts", "[]")))),
+                outputs={
+                    name.removeprefix(OUTPUT_PREFIX): rows
+                    for name, rows in arrays.items()
+                    if name.startswith(OUTPUT_PREFIX)
+                },
+                **labels,
+            )
+
+
+def _text(column: Any) -> TextArray:
+    """Labels as a flat text array. Whole numbers saved as floats, as MATLAB does, lose their `.0`."""
+    if column.dtype.kind == "f":
+        column = np.strings.mod("%.17g", column)
+    return np.asarray(column, dtype=str).ravel()
+
+
+def _read_arrays(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise ResightError(f"{path} does not exist. Check the path, or write it with `resight embed`.")
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return dict(archive)
+    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ResightError(
+            f"{path} is not a readable embeddings file ({error}). Write it with `resight embed`, "
+            "or with numpy.savez from numeric and string arrays; pickled objects are never loaded."
+        ) from error

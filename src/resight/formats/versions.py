@@ -1,0 +1,15 @@
+"""The format version of everything that Resight stores."""
+
+from pathlib import Path
+
+from resight.errors import ResightError
+
+FORMAT_VERSIONS = {"model": 1, "embeddings": 1, "run": 1}
+
+
+def check_version(path: Path, kind: str, version: int) -> None:
+    if version > FORMAT_VERSIONS[kind]:
+        raise ResightError(
+            f"{path} has {kind} format version {version}, and this Resight reads up to "
+            f"version {FORMAT_VERSIONS[kind]}. Upgrade Resight to open it."
+        )
