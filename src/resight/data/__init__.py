@@ -1,0 +1,1 @@
+"""Folders and tables into samples and pixels."""

@@ -1,0 +1,83 @@
+"""Recognise what a user pointed at, and read it."""
+
+from pathlib import Path
+
+from resight.data.folders import SPLIT_FOLDERS, read_labelled, read_split_folders, subfolders
+from resight.data.lists import cuhk_split_file, read_cuhk_export, read_msmt
+from resight.data.samples import JUNK, Dataset, Sample
+from resight.data.splits import split_by_identity
+from resight.data.table import read_table
+from resight.errors import ResightError
+
+TERMS = {
+    "Market-1501": "Market-1501 (Zheng et al., 2015): research only; no redistribution or commercial use.",
+    "CUHK03-NP": "CUHK03 (Li et al., 2014): see its authors' terms.",
+    "MSMT17": "MSMT17 (Wei et al., 2018): see its authors' terms.",
+}
+MARKET_TRAINING_SIZE = (12_936, 751)
+
+
+def read_dataset(path: str | Path) -> Dataset:
+    """Read a dataset in any known layout, splitting it by identity if it has no split."""
+    root = Path(path)
+    if not root.exists():
+        raise ResightError(f"{root} does not exist. Give a dataset's folder or CSV file.")
+    if root.is_dir():
+        root = published_root(root) or root
+    layout, found = _read(root)
+    samples = [sample for sample in found if sample.identity != JUNK]
+    if not samples:
+        raise ResightError(f"{root} holds no labelled pictures. Give a folder per identity, or a CSV file.")
+    unsplit = not samples[0].split
+    if unsplit:
+        samples = split_by_identity(samples)
+    return Dataset(root, layout, tuple(samples), len(found) - len(samples), unsplit, TERMS.get(layout, ""))
+
+
+def published_root(folder: Path) -> Path | None:
+    """`folder` if it is laid out in splits, or the one folder inside it that is, as after unpacking."""
+    if _has_splits(folder):
+        return folder
+    inside = [child for child in subfolders(folder) if _has_splits(child)]
+    if len(inside) > 1:
+        raise ResightError(f"{folder} holds several datasets. Choose one: {', '.join(map(str, inside))}.")
+    return inside[0] if inside else None
+
+
+def _has_splits(folder: Path) -> bool:
+    return (
+        cuhk_split_file(folder).is_file()
+        or any(child.name.lower() in SPLIT_FOLDERS for child in subfolders(folder))
+        or (folder / "list_train.txt").is_file()
+    )
+
+
+def _read(root: Path) -> tuple[str, list[Sample]]:
+    if root.is_file():
+        return "CSV", read_table(root)
+    if (root / "list_train.txt").is_file():
+        return "MSMT17", list(read_msmt(root))
+    if cuhk_split_file(root).is_file():
+        return "CUHK03-NP", list(read_cuhk_export(root))
+    if not _has_splits(root):
+        samples = list(read_labelled(root))
+        flat = all(sample.path.parent == root for sample in samples)
+        return "Market-style names" if flat else "folder per identity", samples
+    if not any(child.name.lower().startswith("bounding_box_") for child in subfolders(root)):
+        _refuse_stray_folders(root)
+    samples = read_split_folders(root)
+    trained = [sample.identity for sample in samples if sample.split == "train"]
+    if (len(trained), len(set(trained))) == MARKET_TRAINING_SIZE:
+        return "Market-1501", samples
+    return "CUHK03-NP" if root.resolve().name in ("detected", "labeled") else "split folders", samples
+
+
+def _refuse_stray_folders(root: Path) -> None:
+    """Beside `test/`, a folder `alice/` could be a person or clutter. Neither guess is safe."""
+    names = [child.name for child in subfolders(root)]
+    if stray := [name for name in names if name.lower() not in SPLIT_FOLDERS]:
+        split = next(name for name in names if name not in stray)
+        raise ResightError(
+            f"{root} holds both '{split}', which names a split, and '{stray[0]}', which does not. "
+            "Move or rename one of them, or list the pictures in a CSV file."
+        )

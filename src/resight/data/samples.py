@@ -1,0 +1,59 @@
+"""A dataset is plain rows of path, identity, camera and split."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from resight.arrays import TextArray
+
+SPLITS = ("train", "val", "query", "gallery", "test")
+SCORED_SPLITS = ("query", "gallery", "test")
+JUNK = "-1"
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One labelled picture. An empty camera is unknown. A `test` picture serves as query and gallery."""
+
+    path: Path
+    identity: str
+    camera: str = ""
+    split: str = ""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """
+    Attributes:
+        layout: What the folder or file was recognised as.
+        junk: How many pictures were left out for having the identity -1.
+        split_by_resight: True where the data came with no split.
+        terms: The terms of use, where the dataset is a published one.
+    """
+
+    root: Path
+    layout: str
+    samples: tuple[Sample, ...]
+    junk: int = 0
+    split_by_resight: bool = False
+    terms: str = ""
+
+    def split(self, *names: str) -> list[Sample]:
+        return [sample for sample in self.samples if sample.split in names]
+
+    def leaked_identities(self) -> list[str]:
+        """Those that are both trained on and scored."""
+        trained = {sample.identity for sample in self.split("train")}
+        return sorted(trained & {sample.identity for sample in self.split(*SCORED_SPLITS)})
+
+
+def columns(samples: Sequence[Sample]) -> dict[str, TextArray]:
+    """The samples' fields as the text arrays of an embeddings file."""
+    return {
+        "paths": np.array([str(sample.path) for sample in samples]),
+        "identities": np.array([sample.identity for sample in samples]),
+        "cameras": np.array([sample.camera for sample in samples]),
+        "splits": np.array([sample.split for sample in samples]),
+    }

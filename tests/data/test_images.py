@@ -1,0 +1,69 @@
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from resight.data.images import check_images, decode, find_images
+from resight.errors import ResightError
+from resight.ranking.distances import unit
+
+
+def rotated(image, path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    image.rotate(90, expand=True).save(path, "JPEG", quality=98, exif=exif)
+
+
+SAVERS = {
+    "png": lambda image, path: image.save(path, "PNG"),
+    "webp": lambda image, path: image.save(path, "WEBP", lossless=True),
+    "tiff": lambda image, path: image.save(path, "TIFF"),
+    "bmp": lambda image, path: image.save(path, "BMP"),
+    "rgba": lambda image, path: image.convert("RGBA").save(path, "PNG"),
+    "palette": lambda image, path: image.quantize().save(path, "PNG"),
+    "cmyk": lambda image, path: image.convert("CMYK").save(path, "JPEG", quality=98),
+    "exif-rotated": rotated,
+    "grey": lambda image, path: image.convert("L").save(path, "PNG"),
+    "grey 16-bit": lambda image, path: Image.fromarray(np.asarray(image.convert("L"), np.uint16) * 257).save(
+        path, "PNG"
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", SAVERS)
+def test_every_kind_of_file_gives_the_plain_pictures_vector(kind, query, bundled, tmp_path):
+    plain = decode(query).convert("L" if kind.startswith("grey") else "RGB").convert("RGB")
+    SAVERS[kind](plain, tmp_path / "whatever.jpg")
+    wanted, found = unit(bundled.embed([plain, tmp_path / "whatever.jpg"]))
+    assert wanted @ found > 0.98
+
+
+def test_pictures_are_found_by_content_and_clutter_is_passed_over(query, tmp_path):
+    pictures = ["a.jpg.jpg", "b.JPG", "c.dat", "deep/d"]
+    for name in [*pictures, ".hidden/e.jpg"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(query.read_bytes())
+    for name in ("Thumbs.db", ".DS_Store", "._a.jpg", "notes.txt"):
+        (tmp_path / name).write_bytes(b"\0\5\26\7 not a picture")
+    (tmp_path / "deep" / "loop").symlink_to(tmp_path)
+    assert find_images(tmp_path) == [tmp_path / name for name in pictures]
+
+
+@pytest.mark.parametrize("side", [9000, 10_000, 60_000])
+def test_a_picture_past_the_limit_is_refused_from_its_header(tmp_path, side, recwarn):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+
+    header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
+    (tmp_path / "huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
+    with pytest.raises(ResightError, match=r"huge\.png is past the limit of 80,000,000 pixels"):
+        decode(tmp_path / "huge.png")
+
+
+def test_checking_names_every_bad_file(query, tmp_path):
+    (tmp_path / "cut.jpg").write_bytes(query.read_bytes()[:1200])
+    (tmp_path / "empty.png").touch()
+    with pytest.raises(ResightError, match=r"(?s)2 of 3 .*cut\.jpg.*truncated.*empty\.png"):
+        check_images([query, tmp_path / "cut.jpg", tmp_path / "empty.png"])
