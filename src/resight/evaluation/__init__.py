@@ -1,0 +1,1 @@
+"""CMC, mAP, mINP and ROC: arrays in, scores out."""

@@ -1,0 +1,1 @@
+"""Distances, neighbours and re-rankers, on arrays."""
