@@ -1,0 +1,1 @@
+"""Open a model file, and turn pictures into vectors."""

@@ -1,0 +1,37 @@
+"""Inference with PyTorch, for `.safetensors` models and for networks in training."""
+
+from pathlib import Path
+
+import torch
+
+from resight.arrays import FloatArray
+from resight.formats.model_info import ModelInfo
+from resight.networks.network import Descriptor, Network
+from resight.networks.weights import read_network
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class TorchBackend:
+    """Runs a network where it lies, in float32 unless given a lower `precision`."""
+
+    def __init__(self, network: Network, precision: torch.dtype = torch.float32):
+        self._descriptor, self._precision = Descriptor(network).eval(), precision
+        self._device = next(network.parameters()).device
+
+    @torch.inference_mode()
+    def __call__(self, images: FloatArray) -> list[FloatArray]:
+        batch = torch.from_numpy(images).to(self._device, memory_format=torch.channels_last)
+        with torch.autocast(self._device.type, self._precision, enabled=self._precision != torch.float32):
+            return [output.float().cpu().numpy() for output in self._descriptor(batch)]
+
+
+def place(network: Network, device: torch.device) -> Network:
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
+
+
+def open_safetensors(path: Path) -> tuple[TorchBackend, ModelInfo]:
+    network, info = read_network(path)
+    return TorchBackend(place(network, best_device())), info

@@ -1,0 +1,84 @@
+"""An ImageNet ResNet from timm, as five named stages."""
+
+from collections import OrderedDict
+from pathlib import Path
+from typing import NamedTuple
+
+import timm
+from torch import nn
+
+from resight.errors import ResightError
+from resight.networks.bilinear import SeparableBottleneck
+from resight.networks.settings import NetworkSettings
+
+STAGES = ("stem", "conv2", "conv3", "conv4", "conv5")
+
+
+class Backbone(NamedTuple):
+    stem: nn.Sequential
+    conv2: nn.Sequential
+    conv3: nn.Sequential
+    conv4: nn.Sequential
+    conv5: nn.Sequential
+    channels: int
+
+
+def staged(**stages: nn.Module) -> nn.Sequential:
+    """Stages keep their names inside a network, which is how they are frozen or given their own rate."""
+    return nn.Sequential(OrderedDict(stages))
+
+
+def stages_of(network: nn.Module, names: tuple[str, ...]) -> list[nn.Module]:
+    return [
+        module
+        for name, module in network.named_modules()
+        if name.rpartition(".")[2] in names and isinstance(module, nn.Sequential)
+    ]
+
+
+def load_backbone(settings: NetworkSettings, pretrained: bool) -> Backbone:
+    """With `pretrained` false nothing is downloaded, since the caller has weights of its own."""
+    resnet = _create(settings.backbone, settings.weights if pretrained else "random")
+    conv5 = resnet.layer4
+    if settings.bottleneck != "plain":
+        if not all(hasattr(block, "conv3") and hasattr(block, "bn2") for block in conv5):
+            raise ResightError(
+                f"network.bottleneck = '{settings.bottleneck}' replaces bottleneck blocks, and "
+                f"{settings.backbone} has none. Use a backbone such as resnet50.tv_in1k."
+            )
+        attention = settings.bottleneck == "bilinear"
+        conv5 = nn.Sequential(*(SeparableBottleneck(b, attention, settings.inner_residual) for b in conv5))
+    stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool)
+    return Backbone(stem, resnet.layer1, resnet.layer2, resnet.layer3, conv5, resnet.num_features)
+
+
+def _create(name: str, weights: str) -> timm.models.ResNet:
+    if not timm.is_model(name):
+        raise ResightError(f"network.backbone: timm has no model '{name}'. Try resnet50.tv_in1k.")
+    local = None if weights in ("pretrained", "random") else {"file": weights}
+    if local and not Path(weights).is_file():
+        raise ResightError(
+            f"network.weights: {weights} does not exist. Give 'pretrained', 'random' or a file."
+        )
+    try:
+        resnet = timm.create_model(name, pretrained=weights != "random", pretrained_cfg_overlay=local)
+    except Exception as error:  # The hub's client, safetensors and timm each raise their own.
+        raise ResightError(
+            f"The weights of {name} could not be loaded: {str(error).partition(chr(10))[0]} "
+            "Without a network, give its model.safetensors with --set network.weights=FILE."
+        ) from error
+    if not isinstance(resnet, timm.models.ResNet):
+        raise ResightError(
+            f"network.backbone: '{name}' is not of timm's ResNet family. Try resnet50.tv_in1k."
+        )
+    return resnet
+
+
+def without_stride(stage: nn.Sequential) -> nn.Sequential:
+    """Make a stage keep its input's resolution, in the shortcut too."""
+    for module in stage[0].modules():
+        if isinstance(module, nn.Conv2d | nn.AvgPool2d):
+            module.stride = (1, 1)
+        if isinstance(module, nn.AvgPool2d) and module.kernel_size == 2:
+            module.kernel_size = 1
+    return stage

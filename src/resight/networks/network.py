@@ -1,0 +1,65 @@
+"""What every network returns, and how one is used for inference."""
+
+import math
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from resight.errors import ResightError
+from resight.formats.model_info import Part
+
+
+class Features(NamedTuple):
+    """The vector's parts, each (B, width), and the gate's weights (B, parts) where there is a gate."""
+
+    parts: list[Tensor]
+    gate: Tensor | None = None
+
+
+class Network(nn.Module):
+    """Maps normalised images (B, 3, H, W) to `Features`. Names of whole-body parts start with `global`."""
+
+    def __init__(self, names: Sequence[str], width: int, gated: bool = False):
+        super().__init__()
+        stops = accumulate([width] * len(names))
+        self.parts = tuple(Part(name, stop - width, stop) for name, stop in zip(names, stops, strict=True))
+        self.outputs = ("embedding", "gate") if gated else ("embedding",)
+
+
+class CustomNetwork(Network):
+    """A researcher's own module, from images to vectors (B, D)."""
+
+    def __init__(self, module: nn.Module, size: tuple[int, int]):
+        with torch.no_grad():
+            vectors = module.eval()(torch.zeros(2, 3, *size))
+        if not isinstance(vectors, Tensor) or vectors.ndim != 2:
+            raise ResightError("A custom network must map images (B, 3, H, W) to one tensor of shape (B, D).")
+        super().__init__(["global"], vectors.shape[1])
+        self.module = module
+
+    def forward(self, images: Tensor) -> Features:
+        return Features([self.module(images)])
+
+
+class Descriptor(nn.Module):
+    """A network's outputs as a model file gives them: the whole vector, then the gate's weights if any."""
+
+    def __init__(self, network: Network):
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        parts, gate = self.network(images)
+        vector = torch.cat(parts, dim=1)
+        return (vector,) if gate is None else (vector, gate)
+
+
+def pool(feature_map: Tensor, pooling: str, spans: Sequence[tuple[float, float]]) -> list[Tensor]:
+    """One vector (B, C) for each span of rows, given as shares of the map's height and rounded outwards."""
+    reduce = torch.amax if pooling == "max" else torch.mean
+    rows = reduce(feature_map.permute(0, 2, 3, 1), dim=2)
+    height = feature_map.shape[2]
+    return [reduce(rows[:, math.floor(top * height) : math.ceil(end * height)], dim=1) for top, end in spans]

@@ -1,0 +1,37 @@
+"""The `[network]` table of a recipe, from which a network can be built again."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Side = Annotated[int, Field(ge=32, le=1024)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class NetworkSettings(Settings):
+    kind: Literal["groups", "mgn", "custom"] = "groups"
+    backbone: str = "resnet18.tv_in1k"
+    weights: str = "pretrained"
+    size: tuple[Side, Side] = (128, 64)
+    fine_stage: Literal["conv4", "conv5"] = "conv5"
+    frozen_stages: int = Field(default=0, ge=0, le=5)
+    bottleneck: Literal["plain", "depthwise", "bilinear"] = "plain"
+    inner_residual: bool = True
+    pooling: Literal["average", "max"] = "average"
+    width: int = Field(default=256, ge=0)
+    groups: bool = True
+    gate: bool = False
+    mirror: bool = False
+
+    @model_validator(mode="after")
+    def _parts_fit_together(self) -> Self:
+        if self.gate and self.kind != "mgn":
+            raise ValueError("the gate weighs MGN's eight parts, so it needs kind = 'mgn'")
+        if self.kind == "mgn" and self.fine_stage != "conv5":
+            raise ValueError("MGN sets its branches' strides itself, so fine_stage must be 'conv5'")
+        if self.kind == "mgn" and not self.width:
+            raise ValueError("MGN reduces each part, so width must be above 0")
+        return self
