@@ -1,0 +1,1 @@
+"""Recipes, sampling, losses, the one training loop, and export."""

@@ -1,0 +1,127 @@
+"""From a recipe and a dataset to a run folder with a model in it."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.nn import Module
+
+from resight.data.samples import Dataset
+from resight.data.splits import spread_sample
+from resight.embedding.files import ONNX_NAME, WEIGHTS_NAME, weights_file
+from resight.errors import ResightError
+from resight.formats.atomic import atomic_path
+from resight.formats.model_info import ModelInfo
+from resight.networks.network import CustomNetwork, Network
+from resight.networks.weights import build_network, load_weights, read_weights, serialise_weights
+from resight.progress import log
+from resight.training.export import write_model
+from resight.training.learner import Learner
+from resight.training.loop import Loop
+from resight.training.objective import CustomLoss, Objective
+from resight.training.pictures import TrainingData, prepare
+from resight.training.recipe_files import resolve_recipe
+from resight.training.run import Position, Run
+from resight.training.validation import describe
+
+__all__ = ["CustomLoss", "Job", "Module"]
+
+CHECK_PICTURES = 7
+
+
+class Job:
+    """A resolved recipe, with the weights and the Python objects that it starts from."""
+
+    def __init__(
+        self,
+        recipe: str | Path,
+        overrides: Sequence[Mapping[str, Any]],
+        from_model: str | Path | None,
+        network: Module | None,
+        loss: CustomLoss | None,
+    ):
+        self._network, self._loss = deepcopy(network), deepcopy(loss) if isinstance(loss, Module) else loss
+        self._start_file = None if from_model is None else weights_file(from_model)
+        self._start: ModelInfo | None = None
+        if self._start_file:
+            self._start_weights, self._start = read_weights(self._start_file)
+        # A model brings its own architecture. What to freeze is the new recipe's choice.
+        inherited = dict(self._start.recipe["network"]) if self._start else {}
+        inherited.pop("frozen_stages", None)
+        custom = {} if network is None else {"kind": "custom", "gate": False}
+        self.recipe = resolve_recipe(recipe, {"network": inherited | custom}, *overrides)
+        if self.recipe.p2g.share == 1 and self.recipe.p2g.freeze_trunk and not self._start:
+            raise ResightError(
+                "The second stage alone, on a frozen trunk, needs a trained one. Give --from MODEL."
+            )
+
+    def run(self, dataset: Dataset, folder: Path, deadline: float) -> tuple[bool, Position]:
+        """Returns whether the schedule is complete, and how far the run has come."""
+        run = Run(folder)
+        run.check_usable()
+        data = prepare(dataset, self.recipe.validation)
+        # The caller's own random numbers are left as they were.
+        with run.claimed(), torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            run.begin(self.recipe, dataset.root, self._inputs(data))
+            torch.manual_seed(self.recipe.seed)
+            network = self._build(resuming=run.started)
+            identities = len({sample.identity for sample in data.training})
+            learner = Learner(
+                self.recipe, network, Objective(self.recipe, network.parts, identities, self._loss)
+            )
+            log.info(
+                "Training on %d pictures of %d identities, validating on %d; %s, %s.",
+                *(len(data.training), identities, len(data.validation)),
+                *(learner.device.type, str(learner.precision).removeprefix("torch.")),
+            )
+            loop = Loop(learner, data, run)
+            had_finished = (
+                loop.progress >= 1 and (folder / ONNX_NAME).exists() and (folder / WEIGHTS_NAME).exists()
+            )
+            finished = loop.train(deadline)
+            if finished and not had_finished:
+                self._write_model(loop, dataset, identities)
+        return finished, loop.position
+
+    def _inputs(self, data: TrainingData) -> dict[str, str]:
+        inputs = {"training pictures": data.digest}
+        if self._start:
+            inputs["starting model"] = self._start.fingerprint
+        for name, custom in (("custom network", self._network), ("custom loss", self._loss)):
+            if isinstance(custom, Module):
+                inputs[name] = (
+                    f"{type(custom).__name__} of {sum(p.numel() for p in custom.parameters())} parameters"
+                )
+            elif custom is not None:
+                inputs[name] = getattr(custom, "__name__", type(custom).__name__)
+        return inputs
+
+    def _build(self, resuming: bool) -> Network:
+        network: Network
+        if self._network is None:
+            network = build_network(self.recipe.network, pretrained=not (resuming or self._start))
+        else:
+            network = CustomNetwork(self._network, self.recipe.network.size)
+        if self._start_file:
+            load_weights(network, self._start_weights, self._start_file)
+        return network
+
+    def _write_model(self, loop: Loop, dataset: Dataset, identities: int) -> None:
+        samples, network = loop.data.training, loop.learner.network
+        training = {
+            "data": dataset.layout,
+            "terms": dataset.terms,
+            "images": len(samples),
+            "identities": identities,
+            "steps": loop.position.step,
+            "seconds": round(loop.position.seconds),
+            "started_from": self._start and self._start.training,
+        }
+        info = replace(describe(loop.learner), training=training)
+        with atomic_path(loop.run.folder / WEIGHTS_NAME) as scratch:
+            scratch.write_bytes(serialise_weights(network, info, half=False))
+        pictures = [sample.path for sample in spread_sample(samples, CHECK_PICTURES)]
+        write_model(loop.run.folder / ONNX_NAME, network, info, pictures)

@@ -1,0 +1,91 @@
+"""A network, its objective and its optimiser: everything that one step changes."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from resight.embedding.torch_backend import best_device, place
+from resight.networks.backbone import STAGES, stages_of
+from resight.networks.network import Network
+from resight.training.augmentation import augment
+from resight.training.objective import Objective
+from resight.training.recipe import Recipe
+
+
+def fast_precision(device: torch.device) -> torch.dtype:
+    """The 16-bit type that this hardware multiplies natively, or float32. Emulated bf16 is far slower."""
+    if device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
+
+
+class Learner:
+    def __init__(self, recipe: Recipe, network: Network, objective: Objective):
+        self.recipe, self.device = recipe, best_device()
+        self.precision = fast_precision(self.device) if recipe.optimizer.mixed_precision else torch.float32
+        self.network, self.objective = place(network, self.device), objective.to(self.device)
+        self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
+        self._frozen.requires_grad_(False)
+        self._optimizer = self._make_optimizer()
+        self._scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
+
+    def _make_optimizer(self) -> torch.optim.Optimizer:
+        settings = self.recipe.optimizer
+        factors = dict.fromkeys([*self.network.parameters(), *self.objective.parameters()], 1.0)
+        for module, factor in (
+            (nn.ModuleList(stages_of(self.network, ("conv5",))), settings.conv5_factor),
+            (self.objective.classifiers, settings.classifier_factor),
+            (self.objective.scorer or nn.Identity(), self.recipe.p2g.scorer_factor),
+        ):
+            factors |= dict.fromkeys(module.parameters(), factor)
+        groups = [
+            {"params": [p for p in factors if factors[p] == factor], "base_rate": settings.rate * factor}
+            for factor in sorted(set(factors.values()))
+        ]
+        kind = torch.optim.AdamW if settings.kind == "adamw" else torch.optim.Adam
+        return kind(
+            groups, weight_decay=settings.weight_decay, amsgrad=settings.kind == "amsgrad", fused=True
+        )
+
+    def step(self, pixels: Tensor, labels: Tensor, stage: int, rate: float) -> dict[str, float]:
+        """Learn from uint8 pictures (B, H, W, 3). Returns `loss`, its terms, and the gate's mean weights."""
+        learning = not (stage == 2 and self.recipe.p2g.freeze_trunk)
+        self.network.train(learning)
+        self._frozen.eval()
+        images = augment(pixels.to(self.device), self.recipe.augment)
+        mixed = torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
+        with mixed, torch.set_grad_enabled(learning):
+            parts, gate = self.network(images)
+        terms = self.objective(parts, labels.to(self.device), stage)
+        loss = torch.stack(list(terms.values())).sum()
+        for group in self._optimizer.param_groups:
+            group["lr"] = group["base_rate"] * rate
+        self._optimizer.zero_grad()
+        self._scaler.scale(loss).backward()
+        self._scaler.step(self._optimizer)
+        self._scaler.update()
+        if gate is not None:
+            means = zip(self.network.parts, gate.float().mean(dim=0), strict=True)
+            terms |= {f"gate {part.name}": mean for part, mean in means}
+        return {name: value.item() for name, value in ({"loss": loss} | terms).items()}
+
+    def is_finite(self) -> bool:
+        tensors = [*self.network.state_dict().values(), *self.objective.state_dict().values()]
+        return all(tensor.isfinite().all() for tensor in tensors)
+
+    def _stateful(self) -> dict[str, Any]:
+        return {
+            "network": self.network,
+            "objective": self.objective,
+            "optimizer": self._optimizer,
+            "scaler": self._scaler,
+        }
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._stateful().items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        for name, part in self._stateful().items():
+            if state[name]:  # The scaler has a state only on hardware that trains in fp16.
+                part.load_state_dict(state[name])

@@ -1,0 +1,71 @@
+"""The weighted losses of a recipe, with the layers that only they need."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from resight.errors import ResightError
+from resight.formats.model_info import Part
+from resight.networks.scorer import Scorer
+from resight.training import losses, p2g
+from resight.training.recipe import Recipe
+
+CustomLoss = Callable[[Tensor, Tensor], Tensor]
+
+
+class Objective(nn.Module):
+    """
+    Args:
+        custom: A further loss on whole vectors (B, D) and labels (B,). If a module, it is trained too.
+    """
+
+    def __init__(
+        self, recipe: Recipe, parts: Sequence[Part], identities: int, custom: CustomLoss | None = None
+    ):
+        super().__init__()
+        loss = recipe.loss
+        if not (
+            loss.identity or loss.triplet or loss.contrastive or loss.pairwise or recipe.p2g.share or custom
+        ):
+            raise ResightError("Every loss of the recipe has weight 0. Set one, such as loss.identity = 1.")
+        self.recipe, self.custom = recipe, custom
+        widths = [part.stop - part.start for part in parts]
+        # Whole-body parts come first in every network.
+        self.globals = sum(part.name.startswith("global") for part in parts)
+        classified = widths[: self.globals] if loss.identity_parts == "global" else widths
+        self.classifiers = nn.ModuleList(
+            losses.IdentityLoss(width, identities, loss) for width in classified if loss.identity
+        )
+        scored = widths if recipe.p2g.groups else widths[:1]
+        self.scorer = Scorer(scored, recipe.p2g.dropout) if recipe.p2g.share else None
+
+    def forward(self, parts: Sequence[Tensor], labels: Tensor, stage: int) -> dict[str, Tensor]:
+        """Each term by name, computed in float32. Their sum is the loss."""
+        loss, parts = self.recipe.loss, [part.float() for part in parts]
+        terms = {}
+        if loss.identity:
+            each = [classify(part, labels) for classify, part in zip(self.classifiers, parts, strict=False)]
+            terms["identity"] = loss.identity * torch.stack(each).mean()
+        for name, weight, function, margin in (
+            ("triplet", loss.triplet, losses.batch_hard_triplet, loss.triplet_margin),
+            ("contrastive", loss.contrastive, losses.contrastive, loss.contrastive_margin),
+        ):
+            if weight:
+                terms[name] = (
+                    weight * torch.stack([function(p, labels, margin) for p in parts[: self.globals]]).mean()
+                )
+        if loss.pairwise:
+            terms["pairwise"] = loss.pairwise * losses.pairwise(
+                torch.cat(parts, 1), labels, loss.pairwise_scale
+            )
+        if self.custom is not None:
+            terms["custom"] = self.custom(torch.cat(parts, 1), labels)
+        if self.scorer is not None:
+            logits = self.scorer(parts)
+            terms["pair"] = p2g.pair_loss(logits, labels)
+            if stage == 2:
+                terms |= p2g.walk_losses(
+                    logits, labels, self.recipe.batch.images, self.scorer, self.recipe.p2g
+                )
+        return terms

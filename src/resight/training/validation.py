@@ -1,0 +1,50 @@
+"""Score a network in training, through the same code that scores a finished model."""
+
+from pathlib import Path
+
+from resight.embedding.files import weights_file
+from resight.embedding.model import Model
+from resight.embedding.torch_backend import TorchBackend, best_device, place
+from resight.evaluation.scores import score_queries
+from resight.formats.embeddings import Embeddings
+from resight.formats.model_info import ModelInfo
+from resight.networks.weights import fingerprint, read_network
+from resight.ranking.distances import Space
+from resight.ranking.rerankers import reranked
+from resight.training.learner import Learner, fast_precision
+from resight.training.pictures import TrainingData
+from resight.training.recipe_files import as_tables
+
+
+def describe(learner: Learner) -> ModelInfo:
+    """What a model file would say of the network as it stands."""
+    recipe, network, scorer = learner.recipe, learner.network, learner.objective.scorer
+    return ModelInfo(
+        fingerprint=fingerprint(network, recipe.network),
+        size=recipe.network.size,
+        parts=network.parts,
+        mirror=recipe.network.mirror,
+        outputs=network.outputs,
+        scorer=scorer.stored(recipe.p2g.walk_weight, recipe.p2g.shortlist) if scorer else None,
+        recipe=as_tables(recipe),
+    )
+
+
+def mixed_precision_model(run: Path) -> Model:
+    """A finished model on the best device, at the precision that it validates in."""
+    network, info = read_network(weights_file(run))
+    device = best_device()
+    return Model(TorchBackend(place(network, device), fast_precision(device)), info)
+
+
+def validate(learner: Learner, data: TrainingData) -> dict[str, dict[str, float]]:
+    """Cosine scores, plain and under each re-ranker that applies."""
+    assert data.protocol is not None
+    info = describe(learner)
+    model = Model(TorchBackend(learner.network, learner.precision), info)
+    space = Space(Embeddings(model.embed([sample.path for sample in data.validation])).vectors)
+    results = {}
+    for name in (None, "k-reciprocal", "walk") if info.scorer else (None, "k-reciprocal"):
+        scores = score_queries(reranked(space, name, info), data.protocol)
+        results[name or "plain"] = scores.summary() | {"rank3": scores.cmc(3)}
+    return results

@@ -1,0 +1,57 @@
+import numpy as np
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from resight.training.augmentation import augment
+from resight.training.recipe import AugmentSettings, BatchSettings
+from resight.training.sampling import IdentitySampler
+
+
+def sampler_of(sizes, **settings):
+    labels = np.repeat(np.arange(len(sizes)), sizes)
+    return labels, IdentitySampler(
+        labels, (np.arange(len(labels)) % 4).astype(str), BatchSettings(**settings), 0
+    )
+
+
+@given(
+    sizes=st.lists(st.integers(1, 30), min_size=2, max_size=30),
+    epoch=st.sampled_from(["images", "identities"]),
+    step=st.integers(0, 99),
+)
+def test_every_batch_is_full_whatever_the_dataset(sizes, epoch, step):
+    labels, sampler = sampler_of(sizes, epoch=epoch)
+    sets = labels[sampler.batch(step)].reshape(min(16, len(sizes)), 4)
+    assert (sets == sets[:, :1]).all()
+
+
+def test_the_papers_epoch_is_125_steps_with_each_identity_once():
+    labels, sampler = sampler_of([17] * 751, identities=6, epoch="identities")
+    assert sampler.steps_per_epoch == 125
+    assert len({label for step in range(125) for label in labels[sampler.batch(step)]}) == 750
+
+
+def test_an_epoch_of_images_sees_each_once_and_mixes_cameras():
+    _, sampler = sampler_of([8] * 8, identities=4)
+    first, second = (
+        np.concatenate([sampler.batch(step) for step in steps]) for steps in (range(4), range(4, 8))
+    )
+    assert sorted(first) == sorted(second) == list(range(64))
+    assert list(first) != list(second)
+    assert (np.sort(first.reshape(-1, 4) % 4) == np.arange(4)).all()
+
+
+def test_unaugmented_training_input_is_the_inference_input(bundled):
+    pixels = np.random.default_rng(0).integers(256, size=(2, 32, 16, 3), dtype=np.uint8)
+    for flip, seen in ((0, pixels), (1, pixels[:, :, ::-1])):
+        images = augment(torch.from_numpy(pixels), AugmentSettings(flip=flip, erase=0))
+        np.testing.assert_allclose(images, bundled.normalise(seen), atol=1e-5)
+
+
+def test_erasing_hits_half_the_pictures_with_up_to_two_fifths_of_their_area():
+    torch.manual_seed(0)
+    images = augment(torch.full((400, 64, 32, 3), 255, dtype=torch.uint8), AugmentSettings(erase=0.5))
+    erased = (images == 0).float().mean(dim=(1, 2, 3))
+    assert 160 < erased.count_nonzero() < 240
+    assert 0.35 < erased.max() < 0.44
