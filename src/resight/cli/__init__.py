@@ -1,0 +1,62 @@
+"""The command line: parse a request, call a workflow, show the result."""
+
+import io
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+import resight
+from resight.cli import datasets, searching, studies, training
+from resight.errors import ResightError
+from resight.progress import console, log
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (
+    searching.demo,
+    searching.search,
+    searching.embed,
+    datasets.inspect,
+    training.train,
+    datasets.evaluate,
+    studies.study,
+    training.export,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"resight {resight.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Find the same person across cameras by appearance."""
+
+
+class _Notes(logging.Handler):
+    """Prints through the console that draws progress bars, so that the two do not overwrite each other."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        console.print(record.getMessage())
+
+
+def main(arguments: list[str] | None = None) -> None:
+    log.handlers, log.propagate = [_Notes()], False
+    log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="resight")
+    except (ResightError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

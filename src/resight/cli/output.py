@@ -1,0 +1,32 @@
+"""Results on standard output. Text is printed as it is, never read as markup or cut to fit."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from resight.progress import log
+
+
+def print_json(document: object) -> None:
+    print(json.dumps(document, indent=2))
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], align: str) -> None:
+    """
+    >>> print_table(["n", "name"], [[10, "[b]"]], "><")
+     n  name
+    10  [b]
+    """
+    cells = [[str(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print(
+            "  ".join(
+                f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)
+            ).rstrip()
+        )
+
+
+def note_report(path: Path | None) -> None:
+    if path:
+        log.info("Report: %s", path)

@@ -1,0 +1,97 @@
+"""The commands train and export."""
+
+import tomllib
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import resight
+from resight.cli.options import DatasetArgument, JsonOption
+from resight.cli.output import note_report, print_json
+from resight.errors import ResightError
+
+SetOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a recipe value, as in batch.images=8."),
+]
+StopAfterOption = Annotated[
+    float | None, Option(metavar="MINUTES", help="Pause after this long. The same command goes on.")
+]
+
+
+def train(
+    dataset: DatasetArgument,
+    out: Annotated[Path, Option("--out", "-o", help="The run folder. An existing run is continued.")],
+    recipe: Annotated[str, Option(help="quick, mgn, mgac, bilinear-p2g, or a TOML file.")] = "quick",
+    settings: SetOption = None,
+    seed: Annotated[int | None, Option(help="The seed of every random choice.")] = None,
+    from_model: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Fine-tune a run, a .safetensors file or 'bundled'."),
+    ] = None,
+    steps: Annotated[int | None, Option(help="Fit the whole schedule into this many steps.")] = None,
+    minutes: Annotated[float | None, Option(help="Fit the whole schedule into this many minutes.")] = None,
+    stop_after: StopAfterOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a model, or go on with a run."""
+    result = resight.train(
+        dataset,
+        recipe,
+        out=out,
+        overrides=parse_settings(settings),
+        seed=seed,
+        steps=steps,
+        minutes=minutes,
+        stop_after=stop_after,
+        from_model=from_model,
+    )
+    if as_json:
+        print_json(result.to_json())
+    elif result.finished:
+        print(
+            f"Trained {result.steps:,} steps in {result.seconds / 60:.1f} minutes. Use it with --model {out}"
+        )
+    else:
+        print(f"Paused at step {result.steps:,}. Run the same command to go on.")
+    note_report(out / "report.html")
+
+
+def export(
+    run: Annotated[str, Argument(help="A run folder, a .safetensors file or 'bundled'.")],
+    out: Annotated[Path, Option("--out", "-o", help="The .onnx or .safetensors file to write.")],
+    data: Annotated[
+        Path | None, Option(help="The dataset to check the export on. Default: the run's own.")
+    ] = None,
+    half: Annotated[bool, Option("--half", help="Store the weights as fp16, at half the size.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Write a trained model as one file, and check it against the original."""
+    result = resight.export(run, out, data=data, half=half)
+    if as_json:
+        print_json(asdict(result))
+    else:
+        print(
+            f"Wrote {out} ({result.precision}, {result.megabytes:.1f} MB). "
+            f"Its vectors differ by at most {result.error:.3%}."
+        )
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, Any]:
+    """Values are read as TOML, and otherwise as bare text.
+
+    >>> parse_settings(["network.size=[256, 128]", "network.pooling=max"])
+    {'network.size': [256, 128], 'network.pooling': 'max'}
+    """
+    values = {}
+    for setting in settings or []:
+        key, equals, text = (part.strip() for part in setting.partition("="))
+        if not equals:
+            raise ResightError(f"--set {setting} has no value. Write KEY=VALUE, as in optimizer.rate=1e-3.")
+        try:
+            values[key] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[key] = text
+    return values

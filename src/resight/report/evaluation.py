@@ -1,0 +1,106 @@
+"""The report of an evaluation: scores, curves, and the rankings behind them."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from resight.arrays import IntArray
+from resight.data.splits import spread_sample
+from resight.evaluation.intervals import identity_interval
+from resight.evaluation.protocol import Protocol
+from resight.evaluation.scores import QueryScores, Result
+from resight.formats.embeddings import Embeddings
+from resight.ranking.distances import METRICS
+from resight.ranking.neighbours import smallest
+from resight.ranking.rerankers import Ranking
+from resight.report.page import write_page
+from resight.report.plots import Line, Plot, bar_plot, line_plot
+from resight.report.strips import Strip, Tile, gate_weights
+
+STRIPS, TILES, CMC_RANKS = 6, 10, range(1, 21)
+
+
+def write_evaluation_report(
+    path: Path,
+    name: str,
+    embeddings: Embeddings,
+    protocol: Protocol,
+    results: Sequence[Result],
+    first: Result,
+    ranking: Ranking,
+) -> None:
+    """`first` is the result that heads the page, and `ranking` the one that gave it."""
+    scores = first.queries
+    chosen = {
+        "examples": np.array(spread_sample(range(len(scores.items)), STRIPS)),
+        "worst": np.argsort(scores.precisions, kind="stable")[:STRIPS],
+    }
+    write_page(
+        path,
+        "evaluation.html",
+        name=name,
+        protocol=protocol,
+        first=first.to_json(),
+        scored=len(scores.items),
+        interval=identity_interval(scores.precisions, protocol.identities[scores.items]),
+        results=[result.to_json() for result in results],
+        plots=_plots(results),
+        **{kind: _strips(embeddings, protocol, ranking, scores, places) for kind, places in chosen.items()},
+    )
+
+
+def _plots(results: Sequence[Result]) -> list[Plot]:
+    cmc, roc = [], []
+    for result in results:
+        label = f"{result.metric}, re-ranked" if result.rerank else result.metric
+        style = (METRICS.index(result.metric), bool(result.rerank))
+        cmc.append(Line(label, CMC_RANKS, [100 * result.queries.cmc(rank) for rank in CMC_RANKS], *style))
+        if result.roc:
+            shown = spread_sample(range(len(result.roc.true_positive_rates)), 400)
+            rates = (
+                np.append(result.roc.false_positive_rates[shown], 1),
+                np.append(result.roc.true_positive_rates[shown], 1),
+            )
+            roc.append(Line(label, rates[0].clip(1e-6), rates[1], *style))
+    plots = [line_plot("CMC", cmc, xlabel="rank", ylabel="queries matched (%)", xticks=[1, 5, 10, 15, 20])]
+    if roc:
+        plots.append(
+            line_plot("ROC", roc, xlabel="false positive rate", ylabel="true positive rate", xscale="log")
+        )
+    metrics = list(dict.fromkeys(result.metric for result in results))
+    for key, title in (
+        (("mAP", "mAP by distance"), ("rank1", "Rank-1 by distance")) if len(metrics) > 1 else ()
+    ):
+        series: dict[str, list[float]] = {}
+        for result in results:
+            series.setdefault(result.rerank or "plain", []).append(100 * result.queries.summary()[key])
+        plots.append(bar_plot(title, metrics, series))
+    return plots
+
+
+def _strips(
+    embeddings: Embeddings, protocol: Protocol, ranking: Ranking, scores: QueryScores, places: IntArray
+) -> list[Strip]:
+    """The rankings of the queries at `places` in `scores`."""
+    if embeddings.paths is None:
+        return []
+    strips = []
+    for place, row in zip(places, replace(protocol, queries=scores.items[places]).rows(ranking), strict=True):
+        tiles = [
+            Tile(
+                str(embeddings.paths[protocol.gallery[column]]),
+                float(row.distances[column]),
+                column in row.matches,
+            )
+            for column in smallest(row.distances[None], TILES)[0]
+            if np.isfinite(row.distances[column])
+        ]
+        precision, first = 100 * scores.precisions[place], scores.first_ranks[place]
+        note = f"AP {precision:.1f} · the first of {len(row.matches)} matches is at rank {first:,}"
+        query = str(embeddings.paths[row.item])
+        strips.append(
+            Strip(query, [query], tiles, gate_weights(embeddings.outputs, embeddings.parts, row.item), note)
+        )
+    return strips

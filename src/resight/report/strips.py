@@ -1,0 +1,33 @@
+"""A query and its ranked results, as a page shows them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from resight.arrays import FloatArray
+from resight.data.images import Picture
+from resight.formats.model_info import Part
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`right` is None where identities are unknown."""
+
+    path: str
+    distance: float
+    right: bool | None = None
+
+
+@dataclass(frozen=True)
+class Strip:
+    title: str
+    queries: Sequence[Picture]
+    tiles: Sequence[Tile]
+    gate: Mapping[str, float]
+    note: str = ""
+
+
+def gate_weights(outputs: Mapping[str, FloatArray], parts: Sequence[Part], row: int) -> dict[str, float]:
+    """The gate's weight for each part of one picture's vector; empty for a model with no gate."""
+    if "gate" not in outputs:
+        return {}
+    return {part.name: float(weight) for part, weight in zip(parts, outputs["gate"][row], strict=False)}

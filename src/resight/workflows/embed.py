@@ -1,0 +1,111 @@
+"""Turn pictures, folders or a whole dataset into an embeddings file."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from resight.data.folders import subfolders
+from resight.data.images import Picture, check_images, find_images
+from resight.data.layouts import published_root, read_dataset
+from resight.data.samples import Sample, columns
+from resight.embedding.files import ModelSource, load
+from resight.embedding.model import Model
+from resight.errors import ResightError, first_few
+from resight.formats.atomic import output_path
+from resight.formats.embeddings import Embeddings
+from resight.progress import log
+
+
+def embed(
+    source: str | Path | Sequence[str | Path], out: str | Path | None = None, *, model: ModelSource = None
+) -> Embeddings:
+    """Embed pictures and folders of them, or one dataset with its labels, and save them if `out` is given.
+
+    Unreadable pictures are listed in `skipped`. In a dataset they are an error, since scores would change.
+    """
+    sources = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(each) for each in source]
+    target = out and output_path(out, ".npz")
+    opened = load(model)
+    if len(sources) == 1 and _is_dataset(sources[0]):
+        dataset = read_dataset(sources[0])
+        if dataset.junk:
+            log.info("Left out %d junk pictures, of identity -1.", dataset.junk)
+        embeddings = embed_samples(opened, dataset.samples)
+    else:
+        embeddings = embed_files(opened, list_pictures(sources))
+    if target:
+        embeddings.save(target)
+    return embeddings
+
+
+def _is_dataset(path: Path) -> bool:
+    if not path.is_dir():
+        return path.suffix.lower() in (".csv", ".tsv")
+    return bool(
+        published_root(path) or (subfolders(path) and all(p.parent != path for p in find_images(path)))
+    )
+
+
+def list_pictures(sources: Sequence[Path]) -> list[Path]:
+    paths = []
+    for source in sources:
+        if not source.exists():
+            raise ResightError(f"{source} does not exist. Check the path.")
+        paths += find_images(source) if source.is_dir() else [source]
+    if not paths:
+        raise ResightError(
+            f"{', '.join(map(str, sources))} holds no pictures. Give a folder of people's crops."
+        )
+    return paths
+
+
+def embed_files(model: Model, paths: Sequence[Path]) -> Embeddings:
+    """Goes on past unreadable files, and lists them."""
+    skipped: dict[str, str] = {}
+
+    def skip(picture: Picture, error: ResightError) -> None:
+        skipped[str(picture)] = str(error)
+
+    outputs = model.outputs(paths, on_error=skip)
+    kept, messages = [str(path) for path in paths if str(path) not in skipped], tuple(skipped.values())
+    if not kept:
+        raise ResightError(f"None of the pictures can be read:{first_few(messages)}")
+    for message in messages:
+        log.warning("Skipped: %s", message)
+    vectors, info = outputs.pop("embedding"), model.info
+    return Embeddings(
+        vectors,
+        np.array(kept),
+        fingerprint=info.fingerprint,
+        parts=info.parts,
+        outputs=outputs,
+        skipped=messages,
+    )
+
+
+def embed_samples(model: Model, samples: Sequence[Sample], digests: Sequence[str] = ()) -> Embeddings:
+    """Stops at its start if any picture is unreadable. `digests` from `check_images` spare that pass."""
+    paths = [sample.path for sample in samples]
+    digests = digests or check_images(paths)
+    embeddings = embed_files(model, paths)
+    if embeddings.skipped:
+        raise ResightError(f"Pictures changed while they were being read:{first_few(embeddings.skipped)}")
+    labels = columns(samples)
+    return replace(
+        embeddings,
+        identities=labels["identities"],
+        cameras=labels["cameras"],
+        splits=labels["splits"],
+        digests=np.array(digests),
+    )
+
+
+def check_same_model(embeddings: Embeddings, model: Model, path: str | Path) -> None:
+    if embeddings.fingerprint != model.info.fingerprint:
+        raise ResightError(
+            f"{path} was made by another model ({embeddings.fingerprint or 'not recorded'}) than this one "
+            f"({model.info.fingerprint}). Give that model with --model, or embed the pictures again."
+        )

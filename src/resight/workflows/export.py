@@ -1,0 +1,50 @@
+"""Write a trained model as one file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from resight.data.layouts import read_dataset
+from resight.data.splits import spread_sample
+from resight.embedding.files import weights_file
+from resight.errors import ResightError, needs_extra
+from resight.formats.atomic import output_path
+
+CHECK_PICTURES = 32
+
+
+@dataclass(frozen=True)
+class Export:
+    """`error` is the largest difference from the source model's vectors, as a share of their length."""
+
+    path: str
+    precision: str
+    megabytes: float
+    error: float
+
+
+def export(run: str | Path, out: str | Path, *, data: str | Path | None = None, half: bool = False) -> Export:
+    """Export a run or a `.safetensors` model, after comparing the result with it on real pictures.
+
+    Args:
+        out: A `.onnx` file, for the base install, or a `.safetensors` file, for fine-tuning.
+        data: The dataset whose pictures are compared. By default, the run's own.
+        half: Store the kernels as fp16, at half the size.
+    """
+    target = output_path(out, ".onnx", ".safetensors")
+    with needs_extra("train", "Export"):
+        from resight.networks.weights import read_network
+        from resight.training.export import write_model
+        from resight.training.run import Run
+    source = weights_file(run)
+    if source.resolve() == target.resolve():
+        raise ResightError(f"{target} is the model being exported. Choose another name for the copy.")
+    network, info = read_network(source)
+    if data is None and not (data := Run(source.parent).dataset()):
+        raise ResightError(f"{run} leads to no dataset to check the export on. Give one with --data.")
+    dataset = read_dataset(data)
+    pictures = [
+        sample.path for sample in spread_sample(dataset.split("train") or dataset.samples, CHECK_PICTURES)
+    ]
+    precision = "fp16" if half else "fp32"
+    error = write_model(target, network, info, pictures, precision)
+    return Export(str(target), precision, target.stat().st_size / 1e6, error)

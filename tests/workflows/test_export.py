@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+import torch
+
+import resight
+from resight import ResightError
+from resight.formats.model_info import ModelInfo
+from resight.networks.network import CustomNetwork
+from resight.training.export import write_model
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.safetensors"])
+def test_half_precision_is_smaller_and_keeps_the_vectors(mgac_run, query, tmp_path, name):
+    resight.export(mgac_run, tmp_path / name, half=True)
+    assert (tmp_path / name).stat().st_size < 0.6 * (mgac_run / name).stat().st_size
+    np.testing.assert_allclose(
+        *(resight.load(p).embed([query]) for p in (tmp_path / name, mgac_run)), atol=0.02
+    )
+
+
+def test_an_export_that_gives_other_vectors_is_refused(query, tmp_path):
+    class Unfaithful(torch.nn.Conv2d):
+        def forward(self, images):
+            return super().forward(images).mean((2, 3)) + float(torch.onnx.is_in_onnx_export())
+
+    network = CustomNetwork(Unfaithful(3, 4, 1), (32, 32))
+    with pytest.raises(ResightError, match="was not written"):
+        write_model(tmp_path / "bad.onnx", network, ModelInfo("f", (32, 32), network.parts), [query])
+    assert not list(tmp_path.iterdir())
+
+
+def test_export_needs_pictures_and_spares_its_source(mgac_run, tmp_path):
+    with pytest.raises(ResightError, match="--data"):
+        resight.export("bundled", tmp_path / "copy.onnx")
+    with pytest.raises(ResightError, match="being exported"):
+        resight.export(mgac_run, mgac_run / "model.safetensors", half=True)
