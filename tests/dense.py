@@ -1,6 +1,7 @@
 """Re-rankers written the slow, obvious way, to hold the sparse ones against."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 
 def by_distance(distances):
@@ -32,3 +33,20 @@ def k_reciprocal(distances, k1=20, k2=6, blend=0.3):
 
 def matrix(ranking, rows, columns):
     return np.concatenate([block for _, block in ranking.blocks(np.asarray(rows), np.asarray(columns))])
+
+
+def camera_aware(distances, cameras):
+    order = by_distance(distances)
+    same = [[j for j in row if cameras[j] == cameras[i]] for i, row in enumerate(order)]
+    other = [[j for j in row if cameras[j] != cameras[i]] for i, row in enumerate(order)]
+    sets = map(set.union, mutual([near[:6] for near in same]), mutual([near[:21] for near in other]))
+    return jaccard(distances, sets, [a[:3] + b[:3] for a, b in zip(same, other, strict=True)], 0.3)
+
+
+def query_expansion(vectors):
+    distances = cdist(vectors, vectors, "cosine")
+    nearest = by_distance(distances)[:, :5]
+    return [
+        np.mean([(1 - distances[i, j]) ** 3 * vectors[j] for j in near], axis=0)
+        for i, near in enumerate(nearest)
+    ]

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from resight.workflows.embed import embed as embed
     from resight.workflows.evaluate import evaluate as evaluate
     from resight.workflows.export import export as export
+    from resight.workflows.import_model import import_model as import_model
     from resight.workflows.inspect import inspect as inspect
     from resight.workflows.search import search as search
     from resight.workflows.search import search_each as search_each
@@ -28,7 +29,7 @@ _HOMES = {
     "search_each": "workflows.search",
 } | {
     name: f"workflows.{name}"
-    for name in ("embed", "evaluate", "export", "inspect", "search", "study", "train")
+    for name in ("embed", "evaluate", "export", "import_model", "inspect", "search", "study", "train")
 }
 __all__ = sorted(_HOMES)
 

@@ -6,7 +6,7 @@ from tiny import TINY
 
 WITHOUT_TRAIN_EXTRA = """
 import sys
-for name in ("torch", "timm", "pydantic", "safetensors", "onnx", "filelock", "tomli_w"):
+for name in ("torch", "timm", "safetensors", "filelock", "tomli_w"):
     sys.modules[name] = None
 from resight.cli import main
 main()
@@ -51,7 +51,7 @@ def test_train_takes_settings_and_pauses(cli, figures, tmp_path):
         ("search {query} {gallery} --metric manhattan", "not a known metric"),
         ("search {query} {gallery} --rerank walk", "needs a pair scorer"),
         ("search {query} {gallery} --top 0", "--top"),
-        ("search {query} {gallery} --box 1,2,3", "four numbers"),
+        ("search {query} {gallery} --box 1,2,3", "4 numbers"),
         ("search {query} {gallery} --box 1,2,nan,4", "holds no pixel"),
         ("search {query} {gallery} --model modle.onnx", "modle.onnx does not exist"),
         ("search {query} {gallery} --report {query}", "must end in .html"),

@@ -98,3 +98,39 @@ def test_the_bundled_files_are_small_and_are_one_model(bundled, gallery):
     paths, weights = sorted(gallery.iterdir())[:4], resight.load(BUNDLED / "model.safetensors")
     assert np.vecdot(unit(bundled.embed(paths)), unit(weights.embed(paths))).min() > 0.99
     assert "research only" in bundled.info.training["terms"]
+
+
+def test_boxes_in_a_bgr_frame_give_the_crops_vectors(bundled, query):
+    frame = np.zeros((200, 300, 3), np.uint8)
+    frame[72:, :64] = np.array(Image.open(query))[..., ::-1]
+    before, boxes = frame.copy(), np.array([[0, 72, 64, 128 + 72], [-5.2, 71.8, 64.3, 999]])
+    np.testing.assert_allclose(
+        bundled.embed_boxes(frame, boxes, color="bgr"), bundled.embed([query] * 2), atol=1e-4
+    )
+    assert (frame == before).all()
+    assert bundled.embed_boxes(frame, []).shape == (0, bundled.info.width)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "cause"),
+    [
+        ([[0, 0, 9, 9, 0.8]], r"shape \(N, 4\)"),
+        ([[0.1, 0.1, 0.5, 0.9]], "within 0–1"),
+        ([[30, 0, 9, 9]], "no pixel"),
+    ],
+)
+def test_boxes_that_cannot_be_right_are_refused(bundled, query, boxes, cause):
+    with pytest.raises(ResightError, match=cause):
+        bundled.embed_boxes(query, boxes)
+
+
+def test_decoding_stays_a_bounded_way_ahead_of_inference(bundled):
+    decoded, leads = [], []
+
+    def backend(images):
+        leads.append(len(decoded) - len(images) * len(leads))
+        return [np.zeros((len(images), 1), np.float32)]
+
+    pictures = (decoded.append(n) or np.zeros((4, 4, 3), np.uint8) for n in range(320))
+    assert len(resight.Model(backend, bundled.info).embed(pictures)) == 320
+    assert max(leads) <= 64

@@ -33,17 +33,15 @@ def test_channel_fusion_matches_a_loop_over_its_equations(residual):
     ("bottleneck", "millions"), [("plain", 23.5), ("depthwise", 16.4), ("bilinear", 16.5)]
 )
 def test_the_backbones_size_and_map(bottleneck, millions):
-    with torch.device("meta"):
-        network = build_network(
-            resolve_recipe("bilinear-p2g", {"network.bottleneck": bottleneck}).network, False
-        )
-        assert network.trunk(torch.zeros(2, 3, 256, 128)).shape == (2, 2048, 16, 8)
+    network = build_network(
+        resolve_recipe("bilinear-p2g", {"network.bottleneck": bottleneck}).network, False
+    )
+    assert network.trunk(torch.zeros(2, 3, 256, 128)).shape == (2, 2048, 16, 8)
     assert round(sum(p.numel() for p in network.trunk.parameters()) / 1e6, 1) == millions
     assert [(16 * top, 16 * end) for top, end in network.spans] == [(0, 16), (0, 8), (4, 12), (8, 16)]
 
 
 def test_the_block_takes_a_stride_on_a_map_of_odd_size():
     overrides = {"network.backbone": "resnet26", "network.bottleneck": "bilinear"}
-    with torch.device("meta"):
-        network = build_network(resolve_recipe("mgn", overrides).network, pretrained=False)
-        assert network.branches[0](torch.zeros(2, 1024, 7, 3)).shape == (2, 2048, 4, 2)
+    network = build_network(resolve_recipe("mgn", overrides).network, pretrained=False)
+    assert network.branches[0](torch.zeros(2, 1024, 7, 3)).shape == (2, 2048, 4, 2)

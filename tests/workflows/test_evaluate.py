@@ -80,3 +80,8 @@ def test_the_bundled_model_tells_the_figures_apart(figures):
     scores = resight.evaluate(figures)
     assert scores.protocol == "cross-camera"
     assert scores.mAP > 0.8
+
+
+def test_camera_aware_reranking_is_refused_without_cameras():
+    with pytest.raises(ResightError, match="needs every picture's camera"):
+        resight.evaluate(Embeddings(np.eye(2), identities=np.array(["a", "a"])), rerank="camera-aware")

@@ -1,4 +1,5 @@
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -34,3 +35,15 @@ def test_export_needs_pictures_and_spares_its_source(mgac_run, tmp_path):
         resight.export("bundled", tmp_path / "copy.onnx")
     with pytest.raises(ResightError, match="being exported"):
         resight.export(mgac_run, mgac_run / "model.safetensors", half=True)
+
+
+def test_int8_keeps_the_ranking_with_kernels_that_cannot_saturate(mgac_run, figures, tmp_path):
+    resight.export(mgac_run, tmp_path / "int8.onnx", int8=True)
+    tensors = [onnx.numpy_helper.to_array(t) for t in onnx.load(tmp_path / "int8.onnx").graph.initializer]
+    kernels = [tensor.astype(int) for tensor in tensors if tensor.dtype == np.int8 and tensor.ndim == 4]
+    assert 2 * 255 * max(np.abs(kernel).max() for kernel in kernels) < 2**15
+    source, exported = resight.load(mgac_run), resight.load(tmp_path / "int8.onnx")
+    assert exported.info.fingerprint != source.info.fingerprint
+    assert resight.evaluate(figures, model=exported).mAP == pytest.approx(
+        resight.evaluate(figures, model=source).mAP, abs=0.03
+    )

@@ -16,7 +16,7 @@ def stored(gallery, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("rerank", [None, "k-reciprocal"])
+@pytest.mark.parametrize("rerank", [None, "k-reciprocal", "camera-aware", "query-expansion"])
 def test_the_right_person_comes_first(query, gallery, rerank):
     hits = resight.search(query, gallery, top=3, rerank=rerank)
     assert [hit.rank for hit in hits] == [1, 2, 3]

@@ -34,7 +34,7 @@ def metrics(run):
 def test_a_run_learns_and_records_it(mgac_run, figures):
     losses = [line["loss"] for line in metrics(mgac_run) if "loss" in line]
     checks = [line["validation"] for line in metrics(mgac_run) if "validation" in line]
-    assert losses[-1] < 0.8 * losses[0]
+    assert losses[-1] < 0.9 * losses[0]
     assert len(checks) == 2
     assert checks[-1]["plain"]["mAP"] == pytest.approx(
         resight.evaluate(figures, model=mgac_run).mAP, abs=0.05

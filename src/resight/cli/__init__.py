@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import resight
-from resight.cli import datasets, searching, studies, training
+from resight.cli import datasets, models, searching, studies, training
 from resight.errors import ResightError
 from resight.progress import console, log
 
@@ -23,9 +23,10 @@ for command in (
     training.train,
     datasets.evaluate,
     studies.study,
-    training.export,
+    models.export,
 ):
     app.command()(command)
+app.command("import")(models.import_model)
 
 
 def _show_version(asked: bool) -> None:

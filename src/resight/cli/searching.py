@@ -7,9 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 import resight
-from resight.cli.options import METRIC_HELP, JsonOption, ModelOption, ReportOption, RerankOption
+from resight.cli.options import (
+    METRIC_HELP,
+    JsonOption,
+    ModelOption,
+    ReportOption,
+    RerankOption,
+    parse_numbers,
+)
 from resight.cli.output import note_report, print_json, print_table
-from resight.errors import ResightError
 from resight.progress import log
 
 if TYPE_CHECKING:
@@ -81,10 +87,7 @@ def embed(
 
 
 def _parse_box(text: str) -> tuple[float, float, float, float]:
-    try:
-        x, y, width, height = map(float, text.split(","))
-    except ValueError:
-        raise ResightError(f"--box is '{text}'. Give four numbers, X,Y,W,H, as in 40,10,64,128.") from None
+    x, y, width, height = parse_numbers("--box X,Y,W,H", text, "40,10,64,128", float)
     return x, y, width, height
 
 

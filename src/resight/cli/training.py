@@ -1,11 +1,10 @@
-"""The commands train and export."""
+"""The command train."""
 
 import tomllib
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 import resight
 from resight.cli.options import DatasetArgument, JsonOption
@@ -57,26 +56,6 @@ def train(
     else:
         print(f"Paused at step {result.steps:,}. Run the same command to go on.")
     note_report(out / "report.html")
-
-
-def export(
-    run: Annotated[str, Argument(help="A run folder, a .safetensors file or 'bundled'.")],
-    out: Annotated[Path, Option("--out", "-o", help="The .onnx or .safetensors file to write.")],
-    data: Annotated[
-        Path | None, Option(help="The dataset to check the export on. Default: the run's own.")
-    ] = None,
-    half: Annotated[bool, Option("--half", help="Store the weights as fp16, at half the size.")] = False,
-    as_json: JsonOption = False,
-) -> None:
-    """Write a trained model as one file, and check it against the original."""
-    result = resight.export(run, out, data=data, half=half)
-    if as_json:
-        print_json(asdict(result))
-    else:
-        print(
-            f"Wrote {out} ({result.precision}, {result.megabytes:.1f} MB). "
-            f"Its vectors differ by at most {result.error:.3%}."
-        )
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:

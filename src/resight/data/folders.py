@@ -21,6 +21,12 @@ def subfolders(folder: Path) -> list[Path]:
     return sorted(p for p in folder.iterdir() if p.is_dir() and not p.name.startswith((".", "__MACOSX")))
 
 
+def camera_in_name(path: Path) -> str:
+    """The camera in a name such as `c2_0001.jpg`, or empty text."""
+    match = CAMERA_IN_NAME.search(path.name)
+    return str(int(match[1])) if match else ""
+
+
 def named_sample(path: Path, split: str = "") -> Sample | None:
     """The sample that a Market-style file name describes.
 
@@ -46,8 +52,7 @@ def read_labelled(folder: Path, split: str = "") -> Iterator[Sample]:
     for path in find_images(folder):
         identity, *below = path.relative_to(folder).parts
         if below:
-            camera = CAMERA_IN_NAME.search(path.name)
-            yield Sample(path, identity, str(int(camera[1])) if camera else "", split)
+            yield Sample(path, identity, camera_in_name(path), split)
         elif sample := named_sample(path, split):
             yield sample
         else:

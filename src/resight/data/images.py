@@ -19,6 +19,8 @@ FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 # A file with one of these endings is meant as a picture, so failing to read it is worth a message.
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".avif", ".gif"})
 MAX_PIXELS = 80_000_000
+COLORS = ("rgb", "bgr")
+RESAMPLING = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
 def find_images(folder: Path) -> list[Path]:
@@ -108,10 +110,10 @@ def crop(image: Image.Image, box: Box) -> Image.Image:
     return image.crop((left, top, right, bottom))
 
 
-def load_pixels(picture: Picture, size: tuple[int, int]) -> Pixels:
-    """RGB pixels of shape (height, width, 3), resized bicubically."""
+def load_pixels(picture: Picture, size: tuple[int, int], resize: str = "bicubic") -> Pixels:
+    """RGB pixels of shape (height, width, 3)."""
     height, width = size
-    return np.asarray(decode(picture).resize((width, height), Image.Resampling.BICUBIC))
+    return np.asarray(decode(picture).resize((width, height), RESAMPLING[resize]))
 
 
 def digest_images(paths: Sequence[Path]) -> tuple[dict[Path, str], list[str]]:

@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from resight.arrays import FloatArray, Pixels
-from resight.data.images import Picture, load_pixels
-from resight.errors import ResightError
+from resight.data.images import COLORS, Picture, crop, decode, load_pixels
+from resight.errors import ResightError, check_choice
 from resight.formats.model_info import ModelInfo
 from resight.progress import progress_bar
 
@@ -40,6 +41,27 @@ class Model:
         """
         return self.outputs(pictures)["embedding"]
 
+    def embed_boxes(self, frame: Picture, xyxy: ArrayLike, color: str = "rgb") -> FloatArray:
+        """Vectors (N, D) of the people in one frame, in the order of their boxes.
+
+        Args:
+            xyxy: Left, top, right and bottom in pixels, shape (N, 4). Boxes are clipped to the frame.
+            color: The channel order of a frame that is an array. OpenCV's is `bgr`.
+        """
+        check_choice("colour order", color, COLORS)
+        if color == "bgr" and not isinstance(frame, np.ndarray):
+            raise ResightError("Only an array can be BGR. Leave `color` out for a path or a PIL image.")
+        boxes = np.asarray(xyxy, dtype=np.float64)
+        if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
+            raise ResightError(
+                f"Boxes must have shape (N, 4), not {boxes.shape}. Give only the corners' columns."
+            )
+        if boxes.size and boxes.min() >= 0 and boxes.max() <= 1:
+            raise ResightError("The boxes lie within 0–1. Multiply them by the frame's size to give pixels.")
+        image = decode(frame)
+        crops = [np.asarray(crop(image, tuple(box))) for box in boxes]
+        return self.embed([pixels[..., ::-1] for pixels in crops] if color == "bgr" else crops)
+
     def outputs(self, pictures: Iterable[Picture], on_error: OnError | None = None) -> dict[str, FloatArray]:
         """Every output of the network by name, such as `embedding` and `gate`, with a row per picture.
 
@@ -60,6 +82,7 @@ class Model:
 
     def normalise(self, pixels: Pixels) -> FloatArray:
         """From uint8 RGB (B, H, W, 3) to the network's input (B, 3, H, W)."""
+        pixels = pixels[..., ::-1] if self.info.color == "bgr" else pixels
         images = pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C")
         images *= self._scale
         images += self._shift
@@ -80,7 +103,7 @@ class Model:
         def readable() -> Iterator[Pixels]:
             for picture in pictures:
                 try:
-                    yield load_pixels(picture, self.info.size)
+                    yield load_pixels(picture, self.info.size, self.info.resize)
                 except ResightError as error:
                     if on_error is None:
                         raise

@@ -44,6 +44,7 @@ class ModelInfo:
         fingerprint: Names the weights. Vectors are comparable only where it is equal.
         size: Height and width of the input.
         mean, std: Normalisation of pixels scaled to 0–1.
+        color, resize: The order of channels that the network takes, and the filter that scales pictures.
         mirror: Whether a picture's outputs are averaged with its mirror image's.
         outputs: The network's outputs. The first is the vector.
         training: The training data, its terms of use, and what the training cost.
@@ -54,7 +55,10 @@ class ModelInfo:
     parts: tuple[Part, ...]
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
+    color: str = "rgb"
+    resize: str = "bicubic"
     mirror: bool = False
+    precision: str = "fp32"
     outputs: tuple[str, ...] = ("embedding",)
     scorer: PairScorer | None = field(default=None, repr=False)
     recipe: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -73,7 +77,7 @@ class ModelInfo:
         if METADATA_KEY not in metadata:
             raise ResightError(
                 f"{path} is not a Resight model: it does not state its input size and normalisation. "
-                "Use a file written by `resight train` or `resight export`."
+                "Give it those with: resight import PEER.onnx --size HxW -o FILE.onnx"
             )
         try:
             values = json.loads(metadata[METADATA_KEY])

@@ -48,7 +48,8 @@ def load_backbone(settings: NetworkSettings, pretrained: bool) -> Backbone:
             )
         attention = settings.bottleneck == "bilinear"
         conv5 = nn.Sequential(*(SeparableBottleneck(b, attention, settings.inner_residual) for b in conv5))
-    stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool)
+    # Pooling commutes with the ReLU, which then has a quarter of the work.
+    stem = nn.Sequential(resnet.conv1, resnet.bn1, resnet.maxpool, resnet.act1)
     return Backbone(stem, resnet.layer1, resnet.layer2, resnet.layer3, conv5, resnet.num_features)
 
 

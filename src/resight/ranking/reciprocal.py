@@ -11,10 +11,11 @@ from resight.ranking.neighbours import nearest_to_each
 
 
 def adjacency(nearest: IntArray) -> csr_array:
-    """A square matrix with a one from each item to each of its listed neighbours."""
-    count, each = nearest.shape
-    starts = np.arange(count + 1, dtype=np.int32) * each
-    return csr_array((np.ones(nearest.size, np.float32), nearest.flatten(), starts), shape=(count, count))
+    """A square matrix with a one from each item to each of its listed neighbours. -1 stands for none."""
+    listed = nearest >= 0
+    starts = np.cumsum([0, *listed.sum(axis=1)], dtype=np.int32)
+    ones = np.ones(starts[-1], np.float32)
+    return csr_array((ones, nearest[listed].astype(np.int32), starts), shape=(len(nearest), len(nearest)))
 
 
 def reciprocal(neighbours: csr_array) -> csr_array:

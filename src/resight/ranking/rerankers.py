@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from resight.arrays import FloatArray, IntArray
+from resight.arrays import FloatArray, IntArray, TextArray
 from resight.errors import ResightError, check_choice
 from resight.formats.model_info import ModelInfo
 from resight.ranking.distances import Space
+from resight.ranking.expansion import query_expansion
 from resight.ranking.walk import WalkRanking
 
-RERANKERS = ("k-reciprocal", "walk")
+RERANKERS = ("k-reciprocal", "camera-aware", "query-expansion", "walk")
 
 
 class Ranking(Protocol):
@@ -28,12 +29,31 @@ def check_reranker(name: str | None, model: ModelInfo | None) -> None:
         )
 
 
-def reranked(space: Space, name: str | None, model: ModelInfo | None = None) -> Ranking:
+def check_cameras(name: str | None, cameras: TextArray | None) -> None:
+    if name == "camera-aware" and (cameras is None or (cameras == "").any()):
+        raise ResightError(
+            "camera-aware re-ranking needs every picture's camera, from a dataset or from a name like "
+            "0007_c2_01.jpg. Give the cameras, or use --rerank k-reciprocal."
+        )
+
+
+def reranked(
+    space: Space, name: str | None, model: ModelInfo | None = None, cameras: TextArray | None = None
+) -> Ranking:
     check_reranker(name, model)
+    check_cameras(name, cameras)
     if name is None:
         return space
+    if name == "query-expansion":
+        return query_expansion(space)
     if name == "walk" and model and model.scorer:
         return WalkRanking(space, model.scorer, model.parts)
-    from resight.ranking.reciprocal import k_reciprocal  # SciPy would double the start-up of a plain search.
+    # These need SciPy, whose import would double the start-up of a plain search.
+    from resight.ranking.camera_aware import camera_aware
+    from resight.ranking.reciprocal import k_reciprocal
 
-    return k_reciprocal(space)
+    return (
+        camera_aware(space, cameras)
+        if name == "camera-aware" and cameras is not None
+        else k_reciprocal(space)
+    )

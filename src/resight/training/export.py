@@ -3,6 +3,7 @@
 import logging
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ import onnx
 import torch
 from onnx import helper, numpy_helper
 
-from resight.data.images import Picture
+from resight.data.images import Picture, load_pixels
+from resight.data.splits import spread_sample
 from resight.embedding.files import load
 from resight.embedding.model import Model
 from resight.embedding.torch_backend import TorchBackend
@@ -19,10 +21,12 @@ from resight.formats.atomic import atomic_path
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import Descriptor, Network
 from resight.networks.weights import serialise_weights
+from resight.training.quantisation import quantise
 
 OPSET = 18
 # The largest error allowed in a vector, as a share of its length.
-TOLERANCES = {"fp32": 1e-3, "fp16": 2e-2}
+TOLERANCES = {"fp32": 1e-3, "fp16": 2e-2, "int8": 0.25}
+CHECK_PICTURES = 32
 
 
 def write_model(
@@ -30,15 +34,31 @@ def write_model(
 ) -> float:
     """Write `.onnx` or `.safetensors`, as the name says, unless the file fails to give the network's vectors.
 
+    Args:
+        pictures: All of them calibrate int8, and a sample of them is compared.
+
     Returns:
-        The largest relative error on `pictures`.
+        The largest relative error in that sample.
     """
-    network = network.cpu()
-    wanted = Model(TorchBackend(network), info).embed(pictures)
-    serialise = _serialise_onnx if path.suffix.lower() == ".onnx" else serialise_weights
+    source = Model(TorchBackend(network.cpu()), info)
+    checked = spread_sample(pictures, CHECK_PICTURES)
+    wanted = source.embed(checked)
+    info = replace(info, precision=precision)
+    if path.suffix.lower() == ".onnx":
+        model = _trace(network, info)
+        if precision == "fp16":
+            _store_as_half(model.graph)
+        elif precision == "int8":
+            # Its vectors differ enough that they must not be mixed with the source's.
+            info = replace(info, fingerprint=f"{info.fingerprint}-int8")
+            model = quantise(model, (source.normalise(load_pixels(p, info.size)[None]) for p in pictures))
+        helper.set_model_props(model, info.to_metadata())
+        content = model.SerializeToString()
+    else:
+        content = serialise_weights(network, info, half=precision == "fp16")
     with atomic_path(path) as scratch:
-        scratch.write_bytes(serialise(network, info, precision == "fp16"))
-        found = load(scratch).embed(pictures)
+        scratch.write_bytes(content)
+        found = load(scratch).embed(checked)
         lengths = np.maximum(np.linalg.norm(wanted, axis=1), 1e-12)
         error = float((np.linalg.norm(found - wanted, axis=1) / lengths).max())
         if not error <= TOLERANCES[precision]:
@@ -48,14 +68,6 @@ def write_model(
                 "or look for a layer that is random or depends on the batch at test time."
             )
     return error
-
-
-def _serialise_onnx(network: Network, info: ModelInfo, half: bool) -> bytes:
-    model = _trace(network, info)
-    if half:
-        _store_as_half(model.graph)
-    helper.set_model_props(model, info.to_metadata())
-    return bytes(model.SerializeToString())
 
 
 def _trace(network: Network, info: ModelInfo) -> onnx.ModelProto:

@@ -11,6 +11,7 @@ from resight.networks.network import Network
 from resight.training.augmentation import augment
 from resight.training.objective import Objective
 from resight.training.recipe import Recipe
+from resight.training.winograd import accelerate
 
 
 def fast_precision(device: torch.device) -> torch.dtype:
@@ -25,6 +26,8 @@ class Learner:
         self.recipe, self.device = recipe, best_device()
         self.precision = fast_precision(self.device) if recipe.optimizer.mixed_precision else torch.float32
         self.network, self.objective = place(network, self.device), objective.to(self.device)
+        if (self.device.type, self.precision) == ("cpu", torch.float32):
+            accelerate(network)
         self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
         self._frozen.requires_grad_(False)
         self._optimizer = self._make_optimizer()

@@ -14,7 +14,7 @@ from resight.training.recipe_files import resolve_recipe
 
 def selection_jobs(recipe_file: Path) -> dict[str, Callable[[], None]]:
     """Forward and backward passes of the walk alone, and of all the losses, with and without selection."""
-    jobs = {}
+    jobs: dict[str, Callable[[], None]] = {}
     for samples, hard in (("all samples", False), ("hard samples", True)):
         walk, losses = _jobs(resolve_recipe(recipe_file, {"p2g.hard_samples": hard}))
         jobs |= {f"Walk on {samples}: ms per step": walk, f"All losses with {samples}: ms per step": losses}

@@ -21,7 +21,7 @@ from resight.formats.atomic import output_path
 from resight.formats.embeddings import Embeddings
 from resight.progress import log
 from resight.ranking.distances import COVARIANCE_SAMPLE, METRICS, Space, fit_whitening
-from resight.ranking.rerankers import check_reranker, reranked
+from resight.ranking.rerankers import check_cameras, check_reranker, reranked
 from resight.workflows.embed import check_same_model, embed_samples
 
 
@@ -84,7 +84,7 @@ def evaluate(
     info = opened.info if opened else None
     check_reranker(rerank, info)
     if opened and not stored:
-        everything = embed_for_scoring(Path(name), opened, with_training="mahalanobis" in metrics)
+        everything = embed_for_scoring(Path(name), opened, "mahalanobis" in metrics, rerank)
     else:
         everything = source if isinstance(source, Embeddings) else Embeddings.load(source)
         if opened:
@@ -92,6 +92,7 @@ def evaluate(
     with blamed_on(name):
         scored, training = _separate(everything)
         assert scored.identities is not None
+        check_cameras(rerank, scored.cameras)
         pictures = scored.paths if scored.digests is None else scored.digests
         protocol = Protocol.of(scored.identities, scored.cameras, scored.splits, pictures)
     wants_roc = roc or (bool(target) and len(np.unique(protocol.identities)) > 1)
@@ -103,7 +104,7 @@ def evaluate(
             whitening = fit_whitening(sample[spread_sample(range(len(sample)), COVARIANCE_SAMPLE)])
         space = Space(scored.vectors, each, whitening)
         for reranker in dict.fromkeys([None, rerank]):
-            ranking = reranked(space, reranker, info)
+            ranking = reranked(space, reranker, info, scored.cameras)
             curve = roc_curve(ranking, protocol) if wants_roc else None
             results.append(Result(each, reranker, score_queries(ranking, protocol, ap), curve))
             if (each, reranker) == (metrics[0], rerank):
@@ -125,7 +126,7 @@ def evaluate(
     )
 
 
-def embed_for_scoring(path: Path, model: Model, with_training: bool) -> Embeddings:
+def embed_for_scoring(path: Path, model: Model, with_training: bool, rerank: str | None = None) -> Embeddings:
     """A dataset's test split and, after it, the sample of its training split that Mahalanobis needs."""
     dataset = read_dataset(path)
     samples = dataset.split(*SCORED_SPLITS)
@@ -137,6 +138,7 @@ def embed_for_scoring(path: Path, model: Model, with_training: bool) -> Embeddin
         log.info("No split was given, so the %d pictures of the test identities are scored.", len(samples))
     digests, labels = check_images([sample.path for sample in samples]), columns(samples)
     with blamed_on(path):  # Now, not after the long work.
+        check_cameras(rerank, labels["cameras"])
         Protocol.of(labels["identities"], labels["cameras"], labels["splits"], np.array(digests))
     if shared := dataset.leaked_identities():
         log.warning(

@@ -9,7 +9,7 @@ from resight.embedding.files import weights_file
 from resight.errors import ResightError, needs_extra
 from resight.formats.atomic import output_path
 
-CHECK_PICTURES = 32
+PICTURES = 256
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,25 @@ class Export:
     error: float
 
 
-def export(run: str | Path, out: str | Path, *, data: str | Path | None = None, half: bool = False) -> Export:
+def export(
+    run: str | Path,
+    out: str | Path,
+    *,
+    data: str | Path | None = None,
+    half: bool = False,
+    int8: bool = False,
+) -> Export:
     """Export a run or a `.safetensors` model, after comparing the result with it on real pictures.
 
     Args:
         out: A `.onnx` file, for the base install, or a `.safetensors` file, for fine-tuning.
         data: The dataset whose pictures are compared. By default, the run's own.
         half: Store the kernels as fp16, at half the size.
+        int8: Run the convolutions in 8 bits, calibrated on training pictures. For `.onnx` only.
     """
     target = output_path(out, ".onnx", ".safetensors")
+    if int8 and (half or target.suffix.lower() != ".onnx"):
+        raise ResightError("--int8 writes a .onnx file, and cannot be combined with --half.")
     with needs_extra("train", "Export"):
         from resight.networks.weights import read_network
         from resight.training.export import write_model
@@ -42,9 +52,7 @@ def export(run: str | Path, out: str | Path, *, data: str | Path | None = None, 
     if data is None and not (data := Run(source.parent).dataset()):
         raise ResightError(f"{run} leads to no dataset to check the export on. Give one with --data.")
     dataset = read_dataset(data)
-    pictures = [
-        sample.path for sample in spread_sample(dataset.split("train") or dataset.samples, CHECK_PICTURES)
-    ]
-    precision = "fp16" if half else "fp32"
+    pictures = [sample.path for sample in spread_sample(dataset.split("train") or dataset.samples, PICTURES)]
+    precision = "int8" if int8 else "fp16" if half else "fp32"
     error = write_model(target, network, info, pictures, precision)
     return Export(str(target), precision, target.stat().st_size / 1e6, error)

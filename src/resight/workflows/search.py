@@ -9,7 +9,8 @@ from typing import Any, overload
 import numpy as np
 from PIL import Image
 
-from resight.arrays import FloatArray, IntArray
+from resight.arrays import FloatArray, TextArray
+from resight.data.folders import camera_in_name
 from resight.data.images import Box, Picture, crop, decode
 from resight.data.splits import spread_sample
 from resight.embedding.files import ModelSource, load
@@ -17,14 +18,11 @@ from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, check_choice
 from resight.formats.atomic import output_path
 from resight.formats.embeddings import Embeddings
-from resight.formats.model_info import ModelInfo
 from resight.ranking.distances import COVARIANCE_SAMPLE, METRICS, Space, fit_whitening
-from resight.ranking.neighbours import smallest
-from resight.ranking.rerankers import check_reranker, reranked
+from resight.ranking.rerankers import check_reranker
+from resight.ranking.shortlist import nearest_items
 from resight.report.strips import Strip, Tile, gate_weights
 from resight.workflows.embed import check_same_model, embed_files, list_pictures
-
-RERANK_CANDIDATES = 2000
 
 
 @dataclass(frozen=True)
@@ -99,7 +97,8 @@ def search_each(
     stored = _read_gallery(Path(gallery), opened)
     assert stored.paths is not None
     searches = []
-    ranked = _rank(Embeddings(outputs["embedding"]).vectors, stored.vectors, top, metric, rerank, opened.info)
+    space, cameras = _space(stored.vectors, outputs["embedding"], metric), _cameras(stored, names)
+    ranked = nearest_items(space, len(stored.vectors), top, rerank, opened.info, cameras)
     for name, (items, distances) in zip(names, ranked, strict=True):
         found = enumerate(zip(stored.paths[items].tolist(), distances.tolist(), strict=True), start=1)
         searches.append(Hits(name, tuple(Hit(rank, *hit) for rank, hit in found), stored.skipped))
@@ -148,27 +147,18 @@ def _read_gallery(gallery: Path, model: Model) -> Embeddings:
     return stored
 
 
-def _rank(
-    queries: FloatArray, gallery: FloatArray, top: int, metric: str, rerank: str | None, info: ModelInfo
-) -> list[tuple[IntArray, FloatArray]]:
-    """For each query, its nearest gallery rows and their distances."""
+def _space(gallery: FloatArray, queries: FloatArray, metric: str) -> Space:
     whitening = None
     if metric == "mahalanobis":
         whitening = fit_whitening(gallery[spread_sample(range(len(gallery)), COVARIANCE_SAMPLE)])
-    space = Space(np.concatenate([gallery, queries]), metric, whitening)
-    ranked = []
-    for rows, block in space.blocks(np.arange(len(gallery), len(space)), np.arange(len(gallery))):
-        shortlists = smallest(block, max(top, RERANK_CANDIDATES) if rerank else top)
-        for query, distances, items in zip(rows, block, shortlists, strict=True):
-            distances = distances[items]
-            if rerank:
-                local = Space(space.vectors[np.append(query, items)], metric, whitening)
-                _, (distances,) = next(
-                    reranked(local, rerank, info).blocks(np.array([0]), np.arange(1, len(local)))
-                )
-            order = np.argsort(distances, kind="stable")[:top]
-            ranked.append((items[order], distances[order]))
-    return ranked
+    return Space(np.concatenate([gallery, Embeddings(queries).vectors]), metric, whitening)
+
+
+def _cameras(gallery: Embeddings, queries: Sequence[str]) -> TextArray:
+    """The gallery's, then the queries'. A query that names no camera counts as one of its own."""
+    assert gallery.paths is not None
+    known = [camera_in_name(Path(p)) for p in gallery.paths] if gallery.cameras is None else gallery.cameras
+    return np.append(known, [camera_in_name(Path(query)) or "query" for query in queries])
 
 
 def _strip(

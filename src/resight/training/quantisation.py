@@ -1,0 +1,43 @@
+"""From a float ONNX model to one whose convolutions run in 8 bits."""
+
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import onnx
+
+from resight.arrays import FloatArray
+from resight.embedding.onnx_backend import quantisation_tools
+
+
+def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.ModelProto:
+    """Per-channel int8 kernels and uint8 activations, whose ranges are measured on `batches` of input.
+
+    The pooling and the heads stay in float: they cost little, and their errors would not average out.
+    """
+    tools = quantisation_tools()
+    feeds = ({model.graph.input[0].name: batch} for batch in batches)
+    reader = type("Reader", (), {"get_next": lambda _: next(feeds, None)})()
+    with tempfile.TemporaryDirectory() as folder:
+        source, target = Path(folder) / "float.onnx", Path(folder) / "int8.onnx"
+        onnx.save(model, source)
+        tools.quantize_static(
+            source,
+            target,
+            reader,
+            quant_format=tools.QuantFormat.QDQ,
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
+            nodes_to_exclude=_outside_the_trunk(model.graph),
+            per_channel=True,
+            activation_type=tools.QuantType.QUInt8,
+            weight_type=tools.QuantType.QInt8,
+            # Without VNNI, x86 adds pairs of products in 16 bits. 7-bit kernels cannot overflow that.
+            reduce_range=True,
+        )
+        return onnx.load(target)
+
+
+def _outside_the_trunk(graph: onnx.GraphProto) -> list[str]:
+    """The nodes that do not yield a feature map."""
+    maps = {value.name for value in graph.value_info if len(value.type.tensor_type.shape.dim) == 4}
+    return [node.name for node in graph.node if node.output[0] not in maps]

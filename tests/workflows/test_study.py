@@ -1,0 +1,91 @@
+import json
+
+import numpy as np
+import pytest
+from tiny import TINY
+
+import resight
+from resight import ResightError
+from resight.ranking.walk import WalkRanking
+from resight.studies import bilinear, costs, mgac
+from resight.studies.plan import SIZES
+from resight.training.recipe_files import resolve_recipe
+
+BOTTLENECKS = TINY | {"network.backbone": "resnet14t", "network.size": [32, 32]}
+
+
+@pytest.fixture(scope="module")
+def p2g_run(figures, tmp_path_factory):
+    return resight.train(
+        figures, "bilinear-p2g", out=tmp_path_factory.mktemp("p2g"), overrides=BOTTLENECKS, steps=5
+    )
+
+
+def test_one_command_trains_both_stages(p2g_run):
+    assert [(line["step"], line["stage"], "fusion" in line) for line in p2g_run.history] == [
+        (4, 1, False),
+        (5, 2, True),
+    ]
+    assert len(resight.load(p2g_run.run).info.scorer.fusion) == 4
+
+
+def test_the_second_stage_alone_leaves_a_frozen_trunk_as_it_was(p2g_run, figures, tmp_path):
+    overrides = {"p2g.share": 1, "p2g.freeze_trunk": True, "p2g.groups": False, "batch.identities": 4}
+    with pytest.raises(ResightError, match="--from"):
+        resight.train(figures, "bilinear-p2g", out=tmp_path, overrides=overrides)
+    resight.train(figures, "bilinear-p2g", out=tmp_path, overrides=overrides, steps=2, from_model=p2g_run.run)
+    before, after = resight.load(p2g_run.run).info, resight.load(tmp_path).info
+    assert (after.fingerprint, len(after.scorer.fusion)) == (before.fingerprint, 1)
+
+
+def test_no_label_reaches_the_walk(p2g_run, figures, monkeypatch):
+    model, rankings, blocks = resight.load(p2g_run.run), [], WalkRanking.blocks
+
+    def recorded(*arguments):
+        rankings.append(np.concatenate([block for _, block in blocks(*arguments)]))
+        return blocks(*arguments)
+
+    monkeypatch.setattr(WalkRanking, "blocks", recorded)
+    embeddings = resight.embed(figures, model=model)
+    true = resight.evaluate(embeddings, model=model, rerank="walk")
+    for labels in (embeddings.identities, embeddings.cameras):
+        labels[embeddings.splits == "gallery"] = np.roll(labels[embeddings.splits == "gallery"], 7)
+    assert resight.evaluate(embeddings, model=model, rerank="walk").mAP != true.mAP
+    np.testing.assert_array_equal(*rankings)
+
+
+def test_search_walks_with_the_models_scorer(p2g_run, query, gallery):
+    plain, walked = (
+        resight.search(query, gallery, model=p2g_run.run, rerank=r, top=40) for r in (None, "walk")
+    )
+    assert sorted(hit.path for hit in walked) == sorted(hit.path for hit in plain)
+    assert [hit.path for hit in walked] != [hit.path for hit in plain]
+
+
+@pytest.mark.parametrize("size", SIZES)
+@pytest.mark.parametrize("study", [mgac, bilinear])
+def test_arms_that_are_compared_get_equal_lengths(study, size):
+    plan = study.plan(size)
+    lengths = {(bool(arm.start), resolve_recipe(arm.recipe, arm.overrides).schedule) for arm in plan.arms}
+    assert len(lengths) == len({bool(arm.start) for arm in plan.arms})
+    rows = {row for rows in plan.tables.values() for row in rows}
+    assert {row.arm for row in rows} == {arm.name for arm in plan.arms}
+    assert {row for claim in plan.claims for row in (claim.better, claim.than)} <= rows
+
+
+def test_a_study_pauses_goes_on_and_writes_its_findings(figures, tmp_path, monkeypatch, cli):
+    monkeypatch.setattr(costs, "ROUNDS", 1)
+    assert not resight.study("mgac", figures, out=tmp_path, steps=2, overrides=TINY, stop_after=0)["finished"]
+    settings = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
+    printed = cli("study", "mgac", figures, "--out", tmp_path, "--steps", 2, *settings).out
+    results = json.loads((tmp_path / "results.json").read_text())
+    mgn, mga, _ = results["tables"]["Without re-ranking"]
+    assert mga["mAP"] == pytest.approx(
+        resight.evaluate(figures, model=tmp_path / "mga", metric="euclidean").mAP, abs=0.03
+    )
+    assert results["claims"][0]["gain"] == pytest.approx(mga["mAP"] - mgn["mAP"])
+    assert mga["paper_mAP"] is None
+    assert "The gate raises mAP" in printed
+    assert "The gate raises mAP" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    with pytest.raises(ResightError, match="other files"):
+        resight.study("bilinear", figures, out=tmp_path)
