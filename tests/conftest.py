@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import pytest
 from hypothesis import settings
-from tiny import TINY
+from tiny import TINY, toy_model
 
 import resight
 from resight.cli import main
@@ -62,6 +62,19 @@ def gallery(figures):
 @pytest.fixture(scope="session")
 def bundled():
     return resight.load()
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """An instant model: the mean colours of the middle of a picture, in eight bands."""
+    return toy_model(tmp_path_factory.mktemp("toy"), bands=8)
+
+
+@pytest.fixture
+def store(gallery, toy, tmp_path):
+    made = resight.Gallery(tmp_path / "store")
+    made.add(gallery, model=toy)
+    return made
 
 
 @pytest.fixture(scope="session")

@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from resight.embedding.model import Model as Model
     from resight.errors import ResightError as ResightError
     from resight.formats.embeddings import Embeddings as Embeddings
+    from resight.workflows.calibrate import calibrate as calibrate
     from resight.workflows.embed import embed as embed
     from resight.workflows.evaluate import evaluate as evaluate
     from resight.workflows.export import export as export
+    from resight.workflows.gallery import Gallery as Gallery
     from resight.workflows.import_model import import_model as import_model
     from resight.workflows.inspect import inspect as inspect
     from resight.workflows.search import search as search
@@ -26,12 +28,24 @@ _HOMES = {
     "Model": "embedding.model",
     "ResightError": "errors",
     "Embeddings": "formats.embeddings",
+    "Gallery": "workflows.gallery",
     "search_each": "workflows.search",
 } | {
     name: f"workflows.{name}"
-    for name in ("embed", "evaluate", "export", "import_model", "inspect", "search", "study", "train")
+    for name in (
+        "calibrate",
+        "embed",
+        "evaluate",
+        "export",
+        "import_model",
+        "inspect",
+        "search",
+        "study",
+        "train",
+    )
 }
-__all__ = sorted(_HOMES)
+# `import *` must work in the base install too.
+__all__ = sorted(set(_HOMES) - {"Gallery", "calibrate"})
 
 
 def __getattr__(name: str) -> Any:
@@ -41,4 +55,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_HOMES, "__version__"]

@@ -33,9 +33,7 @@ def test_channel_fusion_matches_a_loop_over_its_equations(residual):
     ("bottleneck", "millions"), [("plain", 23.5), ("depthwise", 16.4), ("bilinear", 16.5)]
 )
 def test_the_backbones_size_and_map(bottleneck, millions):
-    network = build_network(
-        resolve_recipe("bilinear-p2g", {"network.bottleneck": bottleneck}).network, False
-    )
+    network = build_network(resolve_recipe("bilinear-p2g", {"network.bottleneck": bottleneck}).network, False)
     assert network.trunk(torch.zeros(2, 3, 256, 128)).shape == (2, 2048, 16, 8)
     assert round(sum(p.numel() for p in network.trunk.parameters()) / 1e6, 1) == millions
     assert [(16 * top, 16 * end) for top, end in network.spans] == [(0, 16), (0, 8), (4, 12), (8, 16)]

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import resight
-from resight.cli import datasets, models, searching, studies, training
+from resight.cli import datasets, gallery, models, searching, studies, training
 from resight.errors import ResightError
 from resight.progress import console, log
 
@@ -24,9 +24,12 @@ for command in (
     datasets.evaluate,
     studies.study,
     models.export,
+    gallery.calibrate,
+    gallery.serve,
 ):
     app.command()(command)
 app.command("import")(models.import_model)
+app.add_typer(gallery.app, name="gallery")
 
 
 def _show_version(asked: bool) -> None:

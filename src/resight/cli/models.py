@@ -7,8 +7,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 import resight
-from resight.cli.options import JsonOption, parse_numbers
+from resight.cli.options import JsonOption
 from resight.cli.output import print_json
+from resight.formats.numbers import parse_numbers
 
 
 def export(

@@ -1,13 +1,9 @@
 """Arguments and options that several commands share."""
 
-import re
-from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from typer import Argument, Option
-
-from resight.errors import ResightError
 
 DatasetArgument = Annotated[Path, Argument(help="A dataset's folder or CSV file.")]
 ModelOption = Annotated[
@@ -19,19 +15,12 @@ RerankOption = Annotated[
 ]
 ReportOption = Annotated[Path | None, Option("--report", help="Also write this self-contained HTML file.")]
 JsonOption = Annotated[bool, Option("--json", help="Print one JSON document.")]
+StoreArgument = Annotated[Path, Argument(help="The store's folder.")]
+CamerasOption = Annotated[
+    list[str] | None, Option("--camera", help="Only a store's items from this camera. May be repeated.")
+]
+AfterOption = Annotated[
+    str | None, Option(metavar="TIME", help="Only items seen since then, as in 2026-05-04T09:30+02:00.")
+]
+BeforeOption = Annotated[str | None, Option(metavar="TIME", help="Only items seen up to then.")]
 METRIC_HELP = "cosine, euclidean, sqeuclidean, correlation or mahalanobis"
-
-
-Number = TypeVar("Number", int, float)
-
-
-def parse_numbers(option: str, text: str, example: str, kind: type[Number]) -> list[Number]:
-    """
-    >>> parse_numbers("--size", "384x128", "256x128", int)
-    [384, 128]
-    """
-    pieces, wanted = (re.split("[,xX×]", each) for each in (text, example))
-    with suppress(ValueError):
-        if len(pieces) == len(wanted):
-            return [kind(piece) for piece in pieces]
-    raise ResightError(f"{option} is '{text}'. Give {len(wanted)} numbers, as in {example}.")

@@ -3,8 +3,14 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from resight.progress import log
+
+if TYPE_CHECKING:
+    from resight.gallery.items import Item
+
+ITEM_HEADER = ("item", "camera", "seen", "path")
 
 
 def print_json(document: object) -> None:
@@ -25,6 +31,10 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], align: 
                 f"{cell:{side}{width}}" for cell, side, width in zip(row, align, widths, strict=True)
             ).rstrip()
         )
+
+
+def item_cells(item: "Item") -> list[str]:
+    return [item.id, item.camera, item.when, item.source]
 
 
 def note_report(path: Path | None) -> None:

@@ -9,17 +9,20 @@ from typer import Argument, Option
 import resight
 from resight.cli.options import (
     METRIC_HELP,
+    AfterOption,
+    BeforeOption,
+    CamerasOption,
     JsonOption,
     ModelOption,
     ReportOption,
     RerankOption,
-    parse_numbers,
 )
-from resight.cli.output import note_report, print_json, print_table
+from resight.cli.output import ITEM_HEADER, item_cells, note_report, print_json, print_table
+from resight.formats.numbers import parse_box
 from resight.progress import log
 
 if TYPE_CHECKING:
-    from resight.workflows.search import Hits
+    from resight.workflows.hits import Hits
 
 
 def demo(
@@ -41,7 +44,7 @@ def search(
     queries: Annotated[
         list[Path], Argument(metavar="QUERY...", help="Pictures of people, or folders of them.")
     ],
-    gallery: Annotated[Path, Argument(help="A folder of crops, or a .npz from `resight embed`.")],
+    gallery: Annotated[Path, Argument(help="A folder of crops, a store, or a .npz from `resight embed`.")],
     top: Annotated[int, Option(help="How many results for each search.")] = 10,
     metric: Annotated[str, Option(help=f"{METRIC_HELP}.")] = "cosine",
     rerank: RerankOption = None,
@@ -49,6 +52,9 @@ def search(
         str | None, Option(metavar="X,Y,W,H", help="Where the person is in the query, in pixels.")
     ] = None,
     same_person: Annotated[bool, Option("--same-person", help="Join the queries into one search.")] = False,
+    camera: CamerasOption = None,
+    after: AfterOption = None,
+    before: BeforeOption = None,
     model: ModelOption = None,
     report: ReportOption = None,
     as_json: JsonOption = False,
@@ -60,8 +66,11 @@ def search(
         top=top,
         metric=metric,
         rerank=rerank,
-        box=None if box is None else _parse_box(box),
+        box=None if box is None else parse_box(box),
         same_person=same_person,
+        camera=camera,
+        after=after,
+        before=before,
         model=model,
         report=report,
     )
@@ -86,17 +95,19 @@ def embed(
         print(f"Wrote {count:,} vectors of {width:,} values to {out}")
 
 
-def _parse_box(text: str) -> tuple[float, float, float, float]:
-    x, y, width, height = parse_numbers("--box X,Y,W,H", text, "40,10,64,128", float)
-    return x, y, width, height
-
-
 def _show(searches: Sequence["Hits"], as_json: bool) -> None:
     if as_json:
         print_json({"searches": [hits.to_json() for hits in searches], "skipped": searches[0].skipped})
         return
     for number, hits in enumerate(searches):
         print("\n" * bool(number) + f"Query: {hits.query}")
-        print_table(
-            ["rank", "distance", "path"], [[h.rank, f"{h.distance:.4f}", h.path] for h in hits], ">><"
-        )
+        if not hits:
+            print("There are no items to search.")
+            continue
+        header, rows = ["rank", "distance"], [[hit.rank, f"{hit.distance:.4f}"] for hit in hits]
+        for row, hit in zip(rows, hits, strict=True):
+            row += ["match" * bool(hit.match), *item_cells(hit.item)] if hit.item else [hit.path]
+        header += ["", *ITEM_HEADER] if hits[0].item else ["path"]
+        print_table(header, rows, ">>".ljust(len(header), "<"))
+        if hits.verdict:
+            print(hits.verdict)

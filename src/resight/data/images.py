@@ -2,8 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -23,9 +25,10 @@ COLORS = ("rgb", "bgr")
 RESAMPLING = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
-def find_images(folder: Path) -> list[Path]:
-    """Every picture below `folder`, sorted. Hidden files and folders, and other files, are passed over."""
+def find_images(folder: Path, also: frozenset[str] = frozenset()) -> list[Path]:
+    """Every picture below `folder`, and every file with an ending in `also`, sorted. None is hidden."""
     found: list[Path] = []
+    suffixes = SUFFIXES | also
 
     def visit(here: Path, above: tuple[Path, ...]) -> None:
         real = here.resolve()
@@ -37,7 +40,7 @@ def find_images(folder: Path) -> list[Path]:
             path = here / entry.name
             if entry.is_dir():
                 visit(path, (*above, real))
-            elif path.suffix.lower() in SUFFIXES or (entry.is_file() and _has_image_header(path)):
+            elif path.suffix.lower() in suffixes or (entry.is_file() and _has_image_header(path)):
                 found.append(path)
 
     visit(folder, ())
@@ -67,12 +70,21 @@ def decode(picture: Picture) -> Image.Image:
         raise ResightError(
             f"A picture is a path, a PIL image or a uint8 array, not {type(picture).__name__}."
         )
-    name = "The image" if isinstance(picture, Image.Image) else os.fspath(picture)
-    try:
-        if isinstance(picture, Image.Image):
+    if isinstance(picture, Image.Image):
+        with _explained("The image"):
             return _upright_rgb(picture)
-        with Image.open(picture, formats=FORMATS) as image:
-            return _upright_rgb(image)
+    return decode_file(os.fspath(picture), os.fspath(picture))
+
+
+def decode_file(file: str | BinaryIO, name: str) -> Image.Image:
+    with _explained(name), Image.open(file, formats=FORMATS) as image:
+        return _upright_rgb(image)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
     except FileNotFoundError as error:
         raise ResightError(f"{name} does not exist. Check the path.") from error
     except UnidentifiedImageError as error:

@@ -62,7 +62,7 @@ class ModelInfo:
     outputs: tuple[str, ...] = ("embedding",)
     scorer: PairScorer | None = field(default=None, repr=False)
     recipe: dict[str, Any] = field(default_factory=dict, repr=False)
-    training: dict[str, Any] = field(default_factory=dict)
+    training: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def width(self) -> int:

@@ -10,11 +10,13 @@ from resight.formats.model_info import Part
 
 @dataclass(frozen=True)
 class Tile:
-    """`right` is None where identities are unknown."""
+    """`right` is None where identities are unknown. `picture` stands in for the file at `path`."""
 
     path: str
     distance: float
     right: bool | None = None
+    picture: Picture | None = None
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

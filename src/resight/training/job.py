@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch.nn import Module
 
+from resight.data.images import check_images
 from resight.data.samples import Dataset
 from resight.data.splits import spread_sample
 from resight.embedding.files import ONNX_NAME, WEIGHTS_NAME, weights_file
@@ -111,6 +112,8 @@ class Job:
 
     def _write_model(self, loop: Loop, dataset: Dataset, identities: int) -> None:
         samples, network = loop.data.training, loop.learner.network
+        before = dict(self._start.training) if self._start else {}
+        earlier = before.pop("one_picture_each", [])
         training = {
             "data": dataset.layout,
             "terms": dataset.terms,
@@ -118,7 +121,12 @@ class Job:
             "identities": identities,
             "steps": loop.position.step,
             "seconds": round(loop.position.seconds),
-            "started_from": self._start and self._start.training,
+            # By these hashes, `calibrate` knows the people that this model has seen.
+            "one_picture_each": [
+                *check_images(list({s.identity: s.path for s in samples}.values())),
+                *earlier,
+            ],
+            "started_from": before or None,
         }
         info = replace(describe(loop.learner), training=training)
         with atomic_path(loop.run.folder / WEIGHTS_NAME) as scratch:

@@ -64,6 +64,4 @@ def accelerate(network: nn.Module) -> None:
             and (layer.stride, layer.dilation, layer.groups, layer.bias) == ((1, 1), (1, 1), 1, None)
             and layer.in_channels >= FEWEST_CHANNELS
         ):
-            # Laid out in memory as `convolve` reads it, which spares a transposition each way.
-            layer.weight.data = layer.weight.data.permute(2, 3, 1, 0).contiguous().permute(3, 2, 0, 1)
-            layer.forward = partial(_forward, layer)  # type: ignore[assignment]
+            layer.forward = partial(_forward, layer)  # type: ignore[method-assign]

@@ -6,7 +6,8 @@ from resight.data.figures import draw_dataset
 from resight.data.layouts import read_dataset
 from resight.embedding.files import ModelSource
 from resight.errors import ResightError
-from resight.workflows.search import Hits, search_each
+from resight.workflows.hits import Hits
+from resight.workflows.search import search_each
 
 FOLDER, REPORT = "resight-demo", "search.html"
 

@@ -2,56 +2,36 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any, overload
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from resight.arrays import FloatArray, TextArray
-from resight.data.folders import camera_in_name
+from resight.arrays import FloatArray
 from resight.data.images import Box, Picture, crop, decode
-from resight.data.splits import spread_sample
 from resight.embedding.files import ModelSource, load
 from resight.embedding.model import Model
-from resight.errors import ResightError, blamed_on, check_choice
+from resight.errors import ResightError, blamed_on, check_choice, needs_extra
 from resight.formats.atomic import output_path
-from resight.formats.embeddings import Embeddings
-from resight.ranking.distances import COVARIANCE_SAMPLE, METRICS, Space, fit_whitening
+from resight.formats.versions import STORE_MARKER
+from resight.ranking.distances import METRICS
 from resight.ranking.rerankers import check_reranker
-from resight.ranking.shortlist import nearest_items
 from resight.report.strips import Strip, Tile, gate_weights
-from resight.workflows.embed import check_same_model, embed_files, list_pictures
+from resight.workflows.embed import list_pictures
+from resight.workflows.hits import Hit, Hits
+from resight.workflows.search_folder import search_folder
 
 
 @dataclass(frozen=True)
-class Hit:
-    rank: int
-    path: str
-    distance: float
+class Query:
+    """One person's pictures, and the model's outputs with a row for each."""
 
-
-@dataclass(frozen=True)
-class Hits(Sequence[Hit]):
-    """One search's results, nearest first. `skipped` has a message for each unreadable gallery file."""
-
-    query: str
-    results: tuple[Hit, ...]
-    skipped: tuple[str, ...] = ()
-
-    @overload
-    def __getitem__(self, index: int) -> Hit: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Hit]: ...
-    def __getitem__(self, index: int | slice) -> Hit | Sequence[Hit]:
-        return self.results[index]
-
-    def __len__(self) -> int:
-        return len(self.results)
-
-    def to_json(self) -> dict[str, Any]:
-        return {"query": self.query, "results": [asdict(hit) for hit in self.results]}
+    name: str
+    images: Sequence[Image.Image]
+    outputs: Mapping[str, FloatArray]
 
 
 def search(query: Picture | Sequence[Picture], gallery: str | Path, **options: Any) -> Hits:
@@ -69,6 +49,9 @@ def search_each(
     rerank: str | None = None,
     box: Box | None = None,
     same_person: bool = False,
+    camera: str | Sequence[str] | None = None,
+    after: str | datetime | None = None,
+    before: str | datetime | None = None,
     model: ModelSource = None,
     report: str | Path | None = None,
     identities: Mapping[str, str] | None = None,
@@ -77,100 +60,73 @@ def search_each(
 
     Args:
         queries: Paths, PIL images or uint8 RGB arrays. A folder stands for the pictures in it.
-        gallery: A folder of crops, or a `.npz` file that `embed` made with the same model.
+        gallery: A folder of crops, a store, or a `.npz` file that `embed` made with the same model.
         box: The person in each query picture, as x, y, width and height in pixels.
         same_person: Join the queries into one search, by the mean of their vectors.
+        camera, after, before: In a store, only items of these cameras, seen in this period.
         report: An HTML file to write.
         identities: People by path. The report then marks results as right or wrong.
     """
     if top < 1:
         raise ResightError(f"--top is {top}. Ask for one result or more.")
     check_choice("metric", metric, METRICS)
-    target = report and output_path(report, ".html", ".htm")
-    opened = load(model)
+    target, store = report and output_path(report, ".html", ".htm"), None
+    if (Path(gallery) / STORE_MARKER).exists():
+        with needs_extra("gallery", "Searching a store"):
+            from resight.workflows.search_store import StoreSearch
+        store = StoreSearch(Path(gallery))
+        store.check_model(model)
+    elif camera or after or before:
+        raise ResightError(
+            f"{gallery} is not a store, so it cannot be filtered by camera or time. "
+            "Put it in one with `resight gallery add`."
+        )
+    opened = store.model if store else load(model)
     check_reranker(rerank, opened.info)
-    names, images = _read_queries(queries, box)
-    outputs = opened.outputs(images)
-    if same_person:
-        names = [" + ".join(names)]
-        outputs = {name: rows.mean(axis=0, keepdims=True) for name, rows in outputs.items()}
-    stored = _read_gallery(Path(gallery), opened)
-    assert stored.paths is not None
-    searches = []
-    space, cameras = _space(stored.vectors, outputs["embedding"], metric), _cameras(stored, names)
-    ranked = nearest_items(space, len(stored.vectors), top, rerank, opened.info, cameras)
-    for name, (items, distances) in zip(names, ranked, strict=True):
-        found = enumerate(zip(stored.paths[items].tolist(), distances.tolist(), strict=True), start=1)
-        searches.append(Hits(name, tuple(Hit(rank, *hit) for rank, hit in found), stored.skipped))
+    asked = _embed_queries(opened, queries, box, same_person)
+    people = [(query.name, query.outputs["embedding"]) for query in asked]
+    if store:
+        searches = [store.search(*person, top, metric, rerank, camera, after, before) for person in people]
+    else:
+        searches = search_folder(Path(gallery), opened, people, top, metric, rerank)
     if target:
         from resight.report.search import write_search_report  # Jinja is slow to import.
 
-        strips = [
-            _strip(
-                hits,
-                images if same_person else [images[row]],
-                gate_weights(outputs, opened.info.parts, row),
-                identities or {},
-            )
-            for row, hits in enumerate(searches)
-        ]
-        write_search_report(target, strips, len(stored.vectors), metric, rerank, stored.skipped)
+        strips = []
+        for query, hits in zip(asked, searches, strict=True):
+            pictures: Sequence[Picture] = store.crops(hits) if store else [hit.path for hit in hits]
+            tiles = [_tile(*both, query.name, identities or {}) for both in zip(hits, pictures, strict=True)]
+            means = {name: rows.mean(axis=0, keepdims=True) for name, rows in query.outputs.items()}
+            gate = gate_weights(means, opened.info.parts, 0)
+            strips.append(Strip(query.name, query.images, tiles, gate, hits.verdict))
+        write_search_report(target, strips, searches[0].searched, metric, rerank, searches[0].skipped)
     return searches
 
 
-def _read_queries(queries: Sequence[Picture], box: Box | None) -> tuple[list[str], list[Image.Image]]:
+def read_query(picture: Picture, name: str, box: Sequence[float] | None) -> Image.Image:
+    """The person in `box`, which is x, y, width and height; or the whole picture."""
+    image = decode(picture)
+    with blamed_on(name):
+        return image if box is None else crop(image, (box[0], box[1], box[0] + box[2], box[1] + box[3]))
+
+
+def _embed_queries(model: Model, queries: Sequence[Picture], box: Box | None, joined: bool) -> list[Query]:
     if isinstance(queries, str | os.PathLike) or not len(queries):
         raise ResightError("Give a list of one or more query pictures.")
     names, images = [], []
     for number, query in enumerate(queries, start=1):
         for picture in list_pictures([Path(query)]) if isinstance(query, str | os.PathLike) else [query]:
             names.append(str(picture) if isinstance(picture, Path) else f"picture {number}")
-            image = decode(picture)
-            with blamed_on(names[-1]):
-                images.append(
-                    image if box is None else crop(image, (*box[:2], box[0] + box[2], box[1] + box[3]))
-                )
-    return names, images
-
-
-def _read_gallery(gallery: Path, model: Model) -> Embeddings:
-    if gallery.suffix.lower() != ".npz" or gallery.is_dir():
-        if gallery.is_file():
-            raise ResightError(
-                f"The gallery {gallery} is a single file. Give a folder of crops, or a .npz, last."
-            )
-        return embed_files(model, list_pictures([gallery]))
-    stored = Embeddings.load(gallery)
-    check_same_model(stored, model, gallery)
-    if stored.paths is None:
-        raise ResightError(f"{gallery} has no 'paths' to name the results by. Write it with `resight embed`.")
-    return stored
-
-
-def _space(gallery: FloatArray, queries: FloatArray, metric: str) -> Space:
-    whitening = None
-    if metric == "mahalanobis":
-        whitening = fit_whitening(gallery[spread_sample(range(len(gallery)), COVARIANCE_SAMPLE)])
-    return Space(np.concatenate([gallery, Embeddings(queries).vectors]), metric, whitening)
-
-
-def _cameras(gallery: Embeddings, queries: Sequence[str]) -> TextArray:
-    """The gallery's, then the queries'. A query that names no camera counts as one of its own."""
-    assert gallery.paths is not None
-    known = [camera_in_name(Path(p)) for p in gallery.paths] if gallery.cameras is None else gallery.cameras
-    return np.append(known, [camera_in_name(Path(query)) or "query" for query in queries])
-
-
-def _strip(
-    hits: Hits, queries: Sequence[Image.Image], gate: dict[str, float], identities: Mapping[str, str]
-) -> Strip:
-    wanted = identities.get(hits.query)
-    tiles = [
-        Tile(
-            hit.path,
-            hit.distance,
-            identities[hit.path] == wanted if wanted and hit.path in identities else None,
-        )
-        for hit in hits
+            images.append(read_query(picture, names[-1], box))
+    outputs = model.outputs(images)
+    return [
+        Query(" + ".join(names[rows]), images[rows], {key: each[rows] for key, each in outputs.items()})
+        for rows in ([np.s_[:]] if joined else [np.s_[row : row + 1] for row in range(len(names))])
     ]
-    return Strip(hits.query, queries, tiles, gate)
+
+
+def _tile(hit: Hit, picture: Picture, query: str, identities: Mapping[str, str]) -> Tile:
+    known = query in identities and hit.path in identities
+    right = identities[hit.path] == identities[query] if known else None
+    notes = ["match" * bool(hit.match), hit.item.camera, hit.item.when] if hit.item else []
+    return Tile(hit.path, hit.distance, right, picture, list(filter(None, notes)))

@@ -1,0 +1,171 @@
+"""The commands gallery, calibrate and serve."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+import resight
+from resight.cli.options import (
+    AfterOption,
+    BeforeOption,
+    CamerasOption,
+    DatasetArgument,
+    JsonOption,
+    ModelOption,
+    StoreArgument,
+)
+from resight.cli.output import ITEM_HEADER, item_cells, print_json, print_table
+from resight.errors import needs_extra
+
+app = Typer(
+    no_args_is_help=True, rich_markup_mode=None, help="Keep a store of people, from pictures and video."
+)
+SourceOption = Annotated[str | None, Option(metavar="PATH", help="The items from this file or folder.")]
+
+
+def _say(as_json: bool, document: object, sentence: str) -> None:
+    if as_json:
+        print_json(document)
+    else:
+        print(sentence)
+
+
+@app.command()
+def add(
+    store: StoreArgument,
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Crops, videos, or folders of them.")],
+    camera: Annotated[str | None, Option(metavar="NAME", help="The camera that they are from.")] = None,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="When the video began, as in 2026-05-04T09:30:00+02:00.")
+    ] = None,
+    boxes: Annotated[Path | None, Option(help="The video's tracks, in MOTChallenge format.")] = None,
+    detector: Annotated[str | None, Option(help="A Transformers detector's hub name or folder.")] = None,
+    restore: Annotated[bool, Option("--restore", help="Add even what was removed from the store.")] = False,
+    model: ModelOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add pictures and videos, making the store if need be. Only new or changed files are read."""
+    tally = resight.Gallery(store).add(
+        paths, camera=camera, start=start, boxes=boxes, detector=detector, model=model, restore=restore
+    )
+    others = {
+        "updated": tally.updated,
+        "unchanged": tally.unchanged,
+        "removed earlier and kept out": tally.kept_out,
+        "unreadable files skipped": len(tally.skipped),
+    }
+    more = "".join(f"; {count:,} {label}" for label, count in others.items() if count)
+    _say(as_json, asdict(tally), f"Added {tally.added:,} items to {store}{more}.")
+
+
+@app.command("list")
+def list_items(
+    store: StoreArgument,
+    camera: CamerasOption = None,
+    after: AfterOption = None,
+    before: BeforeOption = None,
+    source: SourceOption = None,
+    limit: Annotated[int | None, Option(min=1, help="Only this many, those stored last.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List the items, with the ids that `remove` takes."""
+    items = resight.Gallery(store).items(
+        camera=camera, after=after, before=before, source=source, limit=limit
+    )
+    if as_json:
+        print_json({"items": [item.to_json() for item in items]})
+    else:
+        print_table(ITEM_HEADER, [item_cells(item) for item in items], "<<<<")
+
+
+@app.command()
+def info(store: StoreArgument, as_json: JsonOption = False) -> None:
+    """Show what a store holds."""
+    facts = resight.Gallery(store).info()
+    cameras = ", ".join(f"{name or 'unknown'} ({count:,})" for name, count in facts["cameras"].items())
+    calibration = facts["calibration"] and "{false_match_rate:.2%} false matches, at {threshold:.4f}".format(
+        **facts["calibration"]
+    )
+    lines = [
+        "{path}: {items:,} items ({tracks:,} tracks) from {sources:,} files".format(**facts),
+        f"Cameras: {cameras or 'none'}",
+        "Times: {first} to {last}; {untimed:,} items have none".format(**facts)
+        if facts["first"]
+        else "Times: none",
+        "Model: {model}, {width:,} values".format(**facts),
+        f"Search: {'through an index' if facts['indexed'] else 'exact'}",
+        f"Calibration: {calibration or 'none, so searches only rank'}",
+    ]
+    _say(as_json, facts, "\n".join(lines))
+
+
+@app.command()
+def remove(
+    store: StoreArgument,
+    items: Annotated[
+        list[str] | None, Argument(metavar="[ITEM]...", help="Ids from `list` or a search.")
+    ] = None,
+    source: SourceOption = None,
+    older_than: Annotated[str | None, Option(metavar="AGE", help="As in 12h, 30d or 2w.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Erase the items that meet every condition given. Adding their files again does not bring them back."""
+    count = resight.Gallery(store).remove(items, source=source, older_than=older_than)
+    _say(as_json, {"removed": count}, f"Erased {count:,} items from {store}.")
+
+
+@app.command()
+def reindex(store: StoreArgument, model: ModelOption = None, as_json: JsonOption = False) -> None:
+    """Move a store to another model, from its own crops."""
+    count = resight.Gallery(store).reindex(model)
+    _say(as_json, {"items": count}, f"Embedded {count:,} items again.")
+
+
+@app.command()
+def export(
+    store: StoreArgument,
+    out: Annotated[Path, Option("--out", "-o", help="A new or empty folder.")],
+    camera: CamerasOption = None,
+    after: AfterOption = None,
+    before: BeforeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write each item's crops to a folder of its own."""
+    count = resight.Gallery(store).export(out, camera=camera, after=after, before=before)
+    advice = "Move each person's folders into one folder to make a dataset."
+    _say(as_json, {"path": str(out), "items": count}, f"Wrote {count:,} folders to {out}. {advice}")
+
+
+def calibrate(
+    store: StoreArgument,
+    dataset: DatasetArgument,
+    false_match_rate: Annotated[
+        float, Option(metavar="P", help="The share of searches for an absent person that may mark someone.")
+    ] = 0.01,
+    as_json: JsonOption = False,
+) -> None:
+    """Fit the threshold by which a store's searches mark matches, or say that there is none."""
+    result = asdict(resight.calibrate(store, dataset, false_match_rate=false_match_rate))
+    sentence = (
+        "Fitted on {fitted_identities:,} people for {false_match_rate:.2%} false matches: "
+        "a cosine distance of {threshold:.4f} among {items:,} items.\n"
+        "On {checked_identities:,} other people it misses {miss_rate:.1%} of {checked_searches:,} searches. "
+        "Among them alone, {measured_false_match_rate:.1%} of searches mark a stranger."
+    )
+    _say(as_json, result, sentence.format(**result))
+
+
+def serve(
+    store: StoreArgument,
+    host: Annotated[
+        str, Option(help="The address to listen on. The default is this machine only.")
+    ] = "127.0.0.1",
+    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+) -> None:
+    """Search a store from a browser, or through an HTTP API."""
+    with needs_extra("web", "The page"):
+        from resight.web.server import serve as run
+
+    run(store, host, port)

@@ -1,0 +1,1 @@
+"""The stored collection: a LanceDB table of vectors and crops, with the model that filled it."""

@@ -1,0 +1,55 @@
+"""Find a query's nearest items in a store, exactly or through its index."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from lancedb.expr import Expr
+
+from resight.arrays import FloatArray
+from resight.gallery import upkeep
+from resight.gallery.items import ITEM_COLUMNS, vectors_in
+from resight.gallery.selection import with_ids
+from resight.gallery.store import Store
+from resight.ranking.distances import COVARIANCE_SAMPLE, Space, fit_whitening
+from resight.ranking.neighbours import smallest
+
+PROBED_PARTITIONS = 16
+# The index ranks by one bit a value. At least this many of its best are measured in full.
+REFINED = 100
+
+
+def store_whitening(store: Store) -> FloatArray:
+    """For Mahalanobis, from an evenly spaced sample of the store."""
+    count = store.count()
+    offsets = np.linspace(0, count - 1, min(count, COVARIANCE_SAMPLE), dtype=int).tolist()
+    return fit_whitening(vectors_in(store.table.take_offsets(offsets).select(["vector"]).to_arrow()))
+
+
+def nearest_by_cosine(
+    store: Store, query: FloatArray, count: int, where: Expr | None, among: int
+) -> pa.Table:
+    """Items with their vectors. `among` is how many pass `where`; few enough are searched exactly."""
+    search: Any = store.table.search(query).distance_type("cosine").limit(count)
+    search = search.select([*ITEM_COLUMNS, "vector", "_distance"])
+    if where is not None:
+        search = search.where(where, prefilter=True)
+    if among <= upkeep.EXACT_UP_TO:
+        return search.bypass_vector_index().to_arrow()
+    # A filter leaves fewer items in each partition, so more partitions must be looked into.
+    probes = PROBED_PARTITIONS if where is None else PROBED_PARTITIONS * store.count() // among
+    return search.nprobes(probes).refine_factor(max(REFINED // count, 2)).to_arrow()
+
+
+def nearest_by_scan(
+    store: Store, query: FloatArray, count: int, where: Expr | None, metric: str, whitening: FloatArray | None
+) -> pa.Table:
+    """As `nearest_by_cosine`, for any metric: always exact, a batch at a time."""
+    ids, best = np.empty(0, dtype=str), np.empty(0)
+    for batch in filter(len, store.scan(["id", "vector"], where)):
+        space = Space(np.vstack([query, vectors_in(batch)]), metric, whitening)
+        _, (distances,) = next(space.blocks(np.array([0]), np.arange(1, len(space))))
+        ids, best = np.append(ids, batch["id"].to_pylist()), np.append(best, distances)
+        (kept,) = smallest(best[None], count)
+        ids, best = ids[kept], best[kept]
+    return store.columns([*ITEM_COLUMNS, "vector"], with_ids(ids.tolist()))

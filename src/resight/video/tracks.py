@@ -1,0 +1,91 @@
+"""Gather each track's best crops. Only the tracks still in view are held, each with a few crops."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from resight.arrays import FloatArray
+from resight.data.images import Box, crop
+from resight.video.frames import Frame
+from resight.video.sightings import BoxSource, Sightings, areas, intersections, overlaps
+
+CROPS = 6
+SMALLEST_SIDE = 4
+SAME_MOMENT, SAME_PLACE = 0.11, 0.4
+
+
+class Shot(NamedTuple):
+    quality: float
+    seconds: float
+    box: Box
+    image: Image.Image
+
+
+@dataclass
+class Track:
+    """One person's passage. Its time is cut into equal spans, and each span keeps its best shot."""
+
+    number: int
+    first: float
+    last: float
+    barred: bool = False
+    _span: float = 0.25
+    _shots: dict[int, Shot] = field(default_factory=dict)
+
+    def extend(self, shot: Shot) -> None:
+        self.last = max(self.last, shot.seconds)
+        while self.last - self.first >= CROPS * self._span:
+            self._span *= 2
+        shots, self._shots = [*self._shots.values(), shot], {}
+        for each in sorted(shots, key=lambda each: (-each.quality, each.seconds)):
+            self._shots.setdefault(int(max(each.seconds - self.first, 0) // self._span), each)
+
+    @property
+    def shots(self) -> list[Shot]:
+        """The best first."""
+        return list(self._shots.values())
+
+
+def qualities(seen: Sightings, inside: FloatArray) -> FloatArray:
+    """High for a large, confident box that neither the frame's edge nor another person cuts into.
+
+    Args:
+        inside: The boxes, clipped to the frame.
+    """
+    shared = intersections(inside, inside)
+    np.fill_diagonal(shared, 0)
+    clear = (areas(inside) - shared.max(axis=1)) / np.maximum(areas(seen.boxes), 1)
+    return np.asarray(seen.scores * (inside[:, 3] - inside[:, 1]) * clear**4)
+
+
+def gather(
+    frames: Iterable[Frame], source: BoxSource, barred: Sequence[Sequence[float]] = ()
+) -> Iterator[Track]:
+    """Each track, as soon as it has ended.
+
+    Args:
+        barred: Rows of seconds and a box's corners. A track that passes through one is marked `barred`.
+    """
+    marks = np.reshape(np.array(barred, dtype=float), (-1, 5))
+    in_view: dict[int, Track] = {}
+    for frame in frames:
+        seen = source.look(frame)
+        if len(seen.tracks):
+            image = frame.image()
+            inside = seen.boxes.clip(0, image.size * 2).round()
+            near = overlaps(inside, marks[abs(marks[:, 0] - frame.seconds) <= SAME_MOMENT, 1:])
+            # Each mark bars the one box that fits it best, not also whoever walks beside.
+            hits = ((near >= SAME_PLACE) & (near == near.max(axis=0))).any(axis=1)
+            each = zip(seen.tracks.tolist(), inside.tolist(), qualities(seen, inside), hits, strict=True)
+            for number, (left, top, right, bottom), quality, hit in each:
+                if min(right - left, bottom - top) >= SMALLEST_SIDE:
+                    track = in_view.setdefault(number, Track(number, frame.seconds, frame.seconds))
+                    box = (left, top, right, bottom)
+                    track.extend(Shot(quality, frame.seconds, box, crop(image, box)))
+                    track.barred |= bool(hit)
+        yield from [in_view.pop(number) for number in list(in_view) if source.is_over(number)]
+    source.finish()
+    yield from in_view.values()
