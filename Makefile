@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test check
+.PHONY: demo test check benchmarks
 
 demo: .venv/installed
 	.venv/bin/resight demo
@@ -14,6 +14,9 @@ check: .venv-dev/installed
 	.venv-dev/bin/mypy
 	.venv-dev/bin/lint-imports
 
+benchmarks: .venv-benchmarks/installed
+	.venv-benchmarks/bin/python -m benchmarks $(ARGS)
+
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable .
@@ -22,4 +25,11 @@ check: .venv-dev/installed
 .venv-dev/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-dev
 	.venv-dev/bin/pip install --quiet --editable ".[dev]"
+	touch $@
+
+# FastReID pins an old PyTorch, and Torchreid declares nothing, so their needs are listed here.
+.venv-benchmarks/installed: pyproject.toml
+	$(PYTHON) -m venv .venv-benchmarks
+	.venv-benchmarks/bin/pip install --quiet --editable ".[train,video]" cython faiss-cpu gdown setuptools
+	.venv-benchmarks/bin/pip install --quiet --no-deps torchreid==0.2.5 fastreid==1.4.0
 	touch $@

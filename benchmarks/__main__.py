@@ -1,0 +1,44 @@
+"""Run the benchmarks that are named, or all of them, and print a line of JSON for each."""
+
+import argparse
+import json
+from pathlib import Path
+
+from benchmarks import embedding, pets, ranking, store, training
+from benchmarks.inputs import Inputs
+
+BENCHMARKS = {
+    function.__name__.replace("_", "-"): function
+    for function in (
+        ranking.scoring,
+        ranking.reranking,
+        ranking.reranking_at_scale,
+        ranking.rerankers,
+        embedding.cold_search,
+        embedding.bundled_speed,
+        embedding.int8_loss,
+        embedding.mgac_int8,
+        training.training,
+        store.million,
+        pets.pets_search,
+        pets.pets_detector,
+    )
+}
+
+parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+parser.add_argument("--market", type=Path, required=True, help="the folder Market-1501-v15.09.15")
+parser.add_argument("--osnet", type=Path, required=True, help="Torchreid's osnet_x0_25_market1501.pth")
+parser.add_argument("--video", type=Path, help="PETS 2009 S2L1, as OpenCV's vtest.avi")
+parser.add_argument("--boxes", type=Path, help="its true boxes, PETS2009-S2L1.xml")
+parser.add_argument("--minutes", type=float, default=10, help="of training, for each side")
+parser.add_argument(
+    "--work", type=Path, default=Path("runs/benchmarks"), help="where models and vectors are kept"
+)
+options = vars(parser.parse_args())
+names = options.pop("names") or [name for name in BENCHMARKS if options["video"] or "pets" not in name]
+if unknown := set(names) - set(BENCHMARKS):
+    parser.error(f"unknown benchmarks: {', '.join(unknown)}")
+options["work"].mkdir(parents=True, exist_ok=True)
+for name in names:
+    print(json.dumps({name: BENCHMARKS[name](Inputs(**options))}), flush=True)

@@ -1,0 +1,39 @@
+"""What the benchmarks are given, and what they derive from it once and keep."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import resight
+from benchmarks.measuring import job
+from resight.data.layouts import read_dataset
+from resight.data.samples import SCORED_SPLITS
+from resight.data.splits import spread_sample
+from resight.workflows.evaluate import embed_for_scoring
+
+
+@dataclass(frozen=True)
+class Inputs:
+    work: Path
+    market: Path
+    osnet: Path
+    video: Path | None
+    boxes: Path | None
+    minutes: float
+
+    def crops(self, count: int) -> list[Path]:
+        return [
+            sample.path for sample in spread_sample(read_dataset(self.market).split(*SCORED_SPLITS), count)
+        ]
+
+    def imported_osnet(self) -> Path:
+        if not (target := self.work / "osnet.onnx").exists():
+            job("peers", "export_osnet", self.osnet, self.work / "osnet-plain.onnx")
+            resight.import_model(self.work / "osnet-plain.onnx", target, size=(256, 128))
+        return target
+
+    def embedded(self, model: Path | None) -> Path:
+        """Market-1501's test split under a model, by default the bundled one."""
+        opened = resight.load(model)
+        if not (target := self.work / f"{opened.info.fingerprint}.npz").exists():
+            embed_for_scoring(self.market, opened, with_training=False).save(target)
+        return target

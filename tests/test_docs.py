@@ -1,0 +1,55 @@
+"""The manual's examples run, and it keeps up with the code."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pytest
+from footage import person
+
+from resight.data.figures import draw_dataset
+from resight.training.recipe import Recipe
+from resight.training.recipe_files import LENGTH_KEYS, as_tables, flatten
+
+ROOT = Path(__file__).parents[1]
+PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+
+
+def examples(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", PAGES[page], re.DOTALL)
+
+
+@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+def test_examples_run(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    draw_dataset(tmp_path / "resight-demo" / "figures")
+    for language, code in examples(page):
+        if language == "python":
+            exec(code, {})
+        for line in code.splitlines() if language == "sh" else ():
+            outcome = cli(*shlex.split(line, comments=True)[1:])
+            assert outcome.status == 0, outcome.err
+
+
+def test_the_tracker_example_follows_people_who_swap_places():
+    names = {}
+    exec(next(code for _, code in examples(ROOT / "docs" / "search.md") if "def link" in code), names)
+    frame = np.hstack([person(2, camera=2), person(1, camera=2)])[..., ::-1]
+    links = names["link"](names["model"].embed([person(1), person(2)]), frame, [[0, 0, 64, 128], [64, 0, 128, 128]])
+    assert [link[:2] for link in links] == [(0, 1), (1, 0)]
+
+
+def test_every_recipe_key_is_explained():
+    listed = set(re.findall(r"`(seed|\w+\.[a-z_0-9]+)`[, ]", PAGES[ROOT / "docs" / "recipes.md"]))
+    assert listed - {"resnet18.tv_in1k", "recipe.toml"} == LENGTH_KEYS | flatten(as_tables(Recipe())).keys()
+
+
+def test_links_lead_somewhere():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), (page.name, file)
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+            assert not anchor or anchor in anchors, (page.name, file, anchor)
