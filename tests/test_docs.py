@@ -13,7 +13,9 @@ from resight.training.recipe import Recipe
 from resight.training.recipe_files import LENGTH_KEYS, as_tables, flatten
 
 ROOT = Path(__file__).parents[1]
-PAGES = {page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {
+    page: page.read_text(encoding="utf-8") for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+}
 
 
 def examples(page):
@@ -36,7 +38,9 @@ def test_the_tracker_example_follows_people_who_swap_places():
     names = {}
     exec(next(code for _, code in examples(ROOT / "docs" / "search.md") if "def link" in code), names)
     frame = np.hstack([person(2, camera=2), person(1, camera=2)])[..., ::-1]
-    links = names["link"](names["model"].embed([person(1), person(2)]), frame, [[0, 0, 64, 128], [64, 0, 128, 128]])
+    links = names["link"](
+        names["model"].embed([person(1), person(2)]), frame, [[0, 0, 64, 128], [64, 0, 128, 128]]
+    )
     assert [link[:2] for link in links] == [(0, 1), (1, 0)]
 
 

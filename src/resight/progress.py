@@ -1,11 +1,15 @@
 """Progress bars and notes, always on standard error."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+
+# Under torchrun, the first process speaks for all.
+SPEAKS = os.environ.get("RANK", "0") == "0" or "LOCAL_RANK" not in os.environ
 
 log = logging.getLogger("resight")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -25,7 +29,7 @@ def progress_bar(label: str, total: float, shown: bool = True) -> Iterator[Calla
         redirect_stdout=False,
         refresh_per_second=4,
         speed_estimate_period=120,
-        disable=not (shown and console.is_terminal),
+        disable=not (shown and SPEAKS and console.is_terminal),
     )
     task = bar.add_task(label, total=total, status="")
     with bar:

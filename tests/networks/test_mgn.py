@@ -3,7 +3,7 @@ import torch
 from tiny import TINY
 
 from resight.errors import ResightError
-from resight.networks.network import pool
+from resight.networks.pooling import Pooling
 from resight.networks.weights import build_network
 from resight.training.objective import Objective
 from resight.training.recipe_files import resolve_recipe
@@ -40,8 +40,8 @@ def test_shapes_at_the_papers_size():
 def test_stripes_are_pooled_top_first():
     rows = torch.arange(24.0).reshape(1, 1, 24, 1)
     spans = [(0, 1), (0, 1 / 3), (1 / 3, 2 / 3), (2 / 3, 1)]
-    assert [z.item() for z in pool(rows, "max", spans)] == [23, 7, 15, 23]
-    assert [z.item() for z in pool(rows, "average", spans)] == [11.5, 3.5, 11.5, 19.5]
+    assert [z.item() for z in Pooling("max")(rows, spans)] == [23, 7, 15, 23]
+    assert [z.item() for z in Pooling("average")(rows, spans)] == [11.5, 3.5, 11.5, 19.5]
 
 
 def test_the_gate_scales_each_part_and_every_weight_gets_a_gradient():
@@ -62,7 +62,6 @@ def test_the_gate_scales_each_part_and_every_weight_gets_a_gradient():
     ("overrides", "cause"),
     [
         ({"network.backbone": "resnet5O"}, "timm has no model"),
-        ({"network.backbone": "test_vit"}, "not of timm's ResNet family"),
         ({"network.weights": "missing.safetensors"}, "does not exist"),
         ({"network.weights": __file__}, "could not be loaded"),
         ({"network.bottleneck": "bilinear"}, "replaces bottleneck blocks"),

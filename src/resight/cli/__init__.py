@@ -10,7 +10,7 @@ import typer
 import resight
 from resight.cli import datasets, gallery, models, searching, studies, training
 from resight.errors import ResightError
-from resight.progress import console, log
+from resight.progress import SPEAKS, console, log
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -56,7 +56,7 @@ class _Notes(logging.Handler):
 
 def main(arguments: list[str] | None = None) -> None:
     log.handlers, log.propagate = [_Notes()], False
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if SPEAKS else logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

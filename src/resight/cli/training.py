@@ -10,6 +10,7 @@ import resight
 from resight.cli.options import DatasetArgument, JsonOption
 from resight.cli.output import note_report, print_json
 from resight.errors import ResightError
+from resight.progress import SPEAKS
 
 SetOption = Annotated[
     list[str] | None,
@@ -23,7 +24,7 @@ StopAfterOption = Annotated[
 def train(
     dataset: DatasetArgument,
     out: Annotated[Path, Option("--out", "-o", help="The run folder. An existing run is continued.")],
-    recipe: Annotated[str, Option(help="quick, mgn, mgac, bilinear-p2g, or a TOML file.")] = "quick",
+    recipe: Annotated[str, Option(help="quick, mgn, mgac, bilinear-p2g, best, or a TOML file.")] = "quick",
     settings: SetOption = None,
     seed: Annotated[int | None, Option(help="The seed of every random choice.")] = None,
     from_model: Annotated[
@@ -47,6 +48,8 @@ def train(
         stop_after=stop_after,
         from_model=from_model,
     )
+    if not SPEAKS:
+        return
     if as_json:
         print_json(result.to_json())
     elif result.finished:

@@ -1,11 +1,11 @@
-"""An ImageNet ResNet from timm, as five named stages."""
+"""A pretrained network from timm, as five named stages."""
 
 from collections import OrderedDict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import timm
-from torch import nn
+from torch import Tensor, nn
 
 from resight.errors import ResightError
 from resight.networks.bilinear import SeparableBottleneck
@@ -38,7 +38,9 @@ def stages_of(network: nn.Module, names: tuple[str, ...]) -> list[nn.Module]:
 
 def load_backbone(settings: NetworkSettings, pretrained: bool) -> Backbone:
     """With `pretrained` false nothing is downloaded, since the caller has weights of its own."""
-    resnet = _create(settings.backbone, settings.weights if pretrained else "random")
+    resnet = _create(settings.backbone, settings.weights if pretrained else "random", settings.size)
+    if not isinstance(resnet, timm.models.ResNet):
+        return _undivided(resnet, settings)
     conv5 = resnet.layer4
     if settings.bottleneck != "plain":
         if not all(hasattr(block, "conv3") and hasattr(block, "bn2") for block in conv5):
@@ -53,7 +55,32 @@ def load_backbone(settings: NetworkSettings, pretrained: bool) -> Backbone:
     return Backbone(stem, resnet.layer1, resnet.layer2, resnet.layer3, conv5, resnet.num_features)
 
 
-def _create(name: str, weights: str) -> timm.models.ResNet:
+class LastMap(nn.Module):
+    """Any timm model's last feature map, as (B, C, H, W)."""
+
+    def __init__(self, features: Any):
+        super().__init__()
+        self.features = features
+        self._channels_last = getattr(features, "output_fmt", "NCHW") == "NHWC"
+
+    def forward(self, images: Tensor) -> Tensor:
+        last: Tensor = self.features(images)[-1]
+        return last.permute(0, 3, 1, 2) if self._channels_last else last
+
+
+def _undivided(features: Any, settings: NetworkSettings) -> Backbone:
+    """Other families have no stages in common, so the whole network is the stem, and keeps its strides."""
+    if settings.bottleneck != "plain" or settings.frozen_stages:
+        raise ResightError(
+            f"{settings.backbone} is not of timm's ResNet family, so it has no stages to replace or freeze. "
+            "Set network.bottleneck = 'plain' and network.frozen_stages = 0."
+        )
+    conv2, conv3, conv4, conv5 = (nn.Sequential(nn.Identity()) for _ in range(4))
+    channels = features.feature_info.channels()[-1]
+    return Backbone(nn.Sequential(LastMap(features)), conv2, conv3, conv4, conv5, channels)
+
+
+def _create(name: str, weights: str, size: tuple[int, int]) -> Any:
     if not timm.is_model(name):
         raise ResightError(f"network.backbone: timm has no model '{name}'. Try resnet50.tv_in1k.")
     local = None if weights in ("pretrained", "random") else {"file": weights}
@@ -61,18 +88,20 @@ def _create(name: str, weights: str) -> timm.models.ResNet:
         raise ResightError(
             f"network.weights: {weights} does not exist. Give 'pretrained', 'random' or a file."
         )
+    options: dict[str, Any] = {}
+    if not timm.models.is_model_in_modules(name, ["resnet", "resnest", "res2net", "sknet"]):
+        options = {"features_only": True, "out_indices": (-1,)}
+        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            options["img_size"] = size
     try:
-        resnet = timm.create_model(name, pretrained=weights != "random", pretrained_cfg_overlay=local)
+        return timm.create_model(
+            name, pretrained=weights != "random", pretrained_cfg_overlay=local, **options
+        )
     except Exception as error:  # The hub's client, safetensors and timm each raise their own.
         raise ResightError(
-            f"The weights of {name} could not be loaded: {str(error).partition(chr(10))[0]} "
+            f"The backbone {name} could not be loaded: {str(error).partition(chr(10))[0]} "
             "Without a network, give its model.safetensors with --set network.weights=FILE."
         ) from error
-    if not isinstance(resnet, timm.models.ResNet):
-        raise ResightError(
-            f"network.backbone: '{name}' is not of timm's ResNet family. Try resnet50.tv_in1k."
-        )
-    return resnet
 
 
 def without_stride(stage: nn.Sequential) -> nn.Sequential:

@@ -3,7 +3,8 @@
 from torch import Tensor, nn
 
 from resight.networks.backbone import STAGES, Backbone, staged, without_stride
-from resight.networks.network import Features, Network, pool
+from resight.networks.network import Features, Network
+from resight.networks.pooling import Pooling
 from resight.networks.settings import NetworkSettings
 
 GROUPS = {"global": (0.0, 1.0), "upper": (0.0, 0.5), "middle": (0.25, 0.75), "lower": (0.5, 1.0)}
@@ -20,11 +21,11 @@ class GroupNetwork(Network):
     def __init__(self, backbone: Backbone, settings: NetworkSettings):
         names = list(GROUPS) if settings.groups else ["global"]
         super().__init__(names, settings.width or backbone.channels)
-        self.pooling, self.spans = settings.pooling, [GROUPS[name] for name in names]
+        self.pool, self.spans = Pooling(settings.pooling), [GROUPS[name] for name in names]
         without_stride(getattr(backbone, settings.fine_stage))
         self.trunk = staged(**{name: getattr(backbone, name) for name in STAGES})
         self.necks = nn.ModuleList(neck(backbone.channels, settings.width) for _ in names)
 
     def forward(self, images: Tensor) -> Features:
-        pooled = pool(self.trunk(images), self.pooling, self.spans)
+        pooled = self.pool(self.trunk(images), self.spans)
         return Features([part_neck(z) for part_neck, z in zip(self.necks, pooled, strict=True)])

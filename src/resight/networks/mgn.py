@@ -6,7 +6,9 @@ from torch import Tensor, nn
 
 from resight.networks.backbone import Backbone, staged, without_stride
 from resight.networks.gate import Gate, reduction
-from resight.networks.network import Features, Network, pool
+from resight.networks.groups import neck
+from resight.networks.network import Features, Network
+from resight.networks.pooling import Pooling
 from resight.networks.settings import NetworkSettings
 
 PARTS = (
@@ -27,7 +29,7 @@ class MGN(Network):
 
     def __init__(self, backbone: Backbone, settings: NetworkSettings):
         super().__init__(PARTS, settings.width, settings.gate)
-        self.pooling = settings.pooling
+        self.pool = Pooling(settings.pooling)
         first, *rest = backbone.conv4
         self.trunk = staged(
             stem=backbone.stem, conv2=backbone.conv2, conv3=backbone.conv3, conv4=nn.Sequential(first)
@@ -36,7 +38,8 @@ class MGN(Network):
         for stripes in STRIPES:
             conv4, conv5 = deepcopy((nn.Sequential(*rest), backbone.conv5))
             self.branches.append(staged(conv4=conv4, conv5=without_stride(conv5) if stripes else conv5))
-        self.reductions = nn.ModuleList(reduction(backbone.channels, settings.width) for _ in PARTS)
+        head = reduction if settings.relu else neck
+        self.reductions = nn.ModuleList(head(backbone.channels, settings.width) for _ in PARTS)
         self.gate = (
             Gate(backbone.channels, settings.width, len(STRIPES), len(PARTS)) if settings.gate else None
         )
@@ -46,7 +49,7 @@ class MGN(Network):
         z_global, z_local = [], []
         for branch, count in zip(self.branches, STRIPES, strict=True):
             spans = [(0.0, 1.0), *((stripe / count, (stripe + 1) / count) for stripe in range(count))]
-            whole, *stripes = pool(branch(shared), self.pooling, spans)
+            whole, *stripes = self.pool(branch(shared), spans)
             z_global.append(whole)
             z_local += stripes
         f = [reduce(z) for reduce, z in zip(self.reductions, z_global + z_local, strict=True)]

@@ -1,6 +1,5 @@
 """What every network returns, and how one is used for inference."""
 
-import math
 from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
@@ -55,11 +54,3 @@ class Descriptor(nn.Module):
         parts, gate = self.network(images)
         vector = torch.cat(parts, dim=1)
         return (vector,) if gate is None else (vector, gate)
-
-
-def pool(feature_map: Tensor, pooling: str, spans: Sequence[tuple[float, float]]) -> list[Tensor]:
-    """One vector (B, C) for each span of rows, given as shares of the map's height and rounded outwards."""
-    reduce = torch.amax if pooling == "max" else torch.mean
-    rows = reduce(feature_map.permute(0, 2, 3, 1), dim=2)
-    height = feature_map.shape[2]
-    return [reduce(rows[:, math.floor(top * height) : math.ceil(end * height)], dim=1) for top, end in spans]

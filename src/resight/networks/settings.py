@@ -20,9 +20,10 @@ class NetworkSettings(Settings):
     frozen_stages: int = Field(default=0, ge=0, le=5)
     bottleneck: Literal["plain", "depthwise", "bilinear"] = "plain"
     inner_residual: bool = True
-    pooling: Literal["average", "max"] = "average"
+    pooling: Literal["average", "max", "gem"] = "average"
     width: int = Field(default=256, ge=0)
     groups: bool = True
+    relu: bool = True
     gate: bool = False
     mirror: bool = False
 

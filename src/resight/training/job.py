@@ -1,6 +1,7 @@
 """From a recipe and a dataset to a run folder with a model in it."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
@@ -26,6 +27,7 @@ from resight.training.objective import CustomLoss, Objective
 from resight.training.pictures import TrainingData, prepare
 from resight.training.recipe_files import resolve_recipe
 from resight.training.run import Position, Run
+from resight.training.team import join_team
 from resight.training.validation import describe
 
 __all__ = ["CustomLoss", "Job", "Module"]
@@ -45,6 +47,7 @@ class Job:
         loss: CustomLoss | None,
     ):
         self._network, self._loss = deepcopy(network), deepcopy(loss) if isinstance(loss, Module) else loss
+        self.team = join_team()
         self._start_file = None if from_model is None else weights_file(from_model)
         self._start: ModelInfo | None = None
         if self._start_file:
@@ -61,18 +64,23 @@ class Job:
 
     def run(self, dataset: Dataset, folder: Path, deadline: float) -> tuple[bool, Position]:
         """Returns whether the schedule is complete, and how far the run has come."""
-        run = Run(folder)
-        run.check_usable()
+        run, team = Run(folder), self.team
+        if team.leads:
+            run.check_usable()
         data = prepare(dataset, self.recipe.validation)
         # The caller's own random numbers are left as they were.
-        with run.claimed(), torch.random.fork_rng(devices=range(torch.cuda.device_count())):
-            run.begin(self.recipe, dataset.root, self._inputs(data))
+        own_generators = torch.random.fork_rng(
+            [torch.cuda.current_device()] if torch.cuda.is_available() else []
+        )
+        with run.claimed() if team.leads else nullcontext(), own_generators:
+            if team.leads:
+                run.begin(self.recipe, dataset.root, self._inputs(data))
+            team.wait()
             torch.manual_seed(self.recipe.seed)
             network = self._build(resuming=run.started)
             identities = len({sample.identity for sample in data.training})
-            learner = Learner(
-                self.recipe, network, Objective(self.recipe, network.parts, identities, self._loss)
-            )
+            objective = Objective(self.recipe, network.parts, identities, self._loss)
+            learner = Learner(self.recipe, network, objective, team)
             log.info(
                 "Training on %d pictures of %d identities, validating on %d; %s, %s.",
                 *(len(data.training), identities, len(data.validation)),
@@ -83,8 +91,9 @@ class Job:
                 loop.progress >= 1 and (folder / ONNX_NAME).exists() and (folder / WEIGHTS_NAME).exists()
             )
             finished = loop.train(deadline)
-            if finished and not had_finished:
+            if finished and not had_finished and team.leads:
                 self._write_model(loop, dataset, identities)
+            team.wait()
         return finished, loop.position
 
     def _inputs(self, data: TrainingData) -> dict[str, str]:

@@ -11,6 +11,7 @@ from resight.networks.network import Network
 from resight.training.augmentation import augment
 from resight.training.objective import Objective
 from resight.training.recipe import Recipe
+from resight.training.team import ALONE, Team
 from resight.training.winograd import accelerate
 
 
@@ -21,15 +22,32 @@ def fast_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
+class Losses(nn.Module):
+    """From this process's share of a batch to the whole batch's losses, and the gate's weights."""
+
+    def __init__(self, network: Network, objective: Objective, precision: torch.dtype, team: Team):
+        super().__init__()
+        self.network, self.objective, self._precision, self._team = network, objective, precision, team
+
+    def forward(self, images: Tensor, labels: Tensor, stage: int) -> tuple[dict[str, Tensor], Tensor | None]:
+        mixed = torch.autocast(images.device.type, self._precision, enabled=self._precision != torch.float32)
+        with mixed, torch.set_grad_enabled(self.network.training):
+            parts, gate = self.network(images)
+        return self.objective([self._team.gather(part) for part in parts], labels, stage), gate
+
+
 class Learner:
-    def __init__(self, recipe: Recipe, network: Network, objective: Objective):
-        self.recipe, self.device = recipe, best_device()
+    def __init__(self, recipe: Recipe, network: Network, objective: Objective, team: Team = ALONE):
+        self.recipe, self.team, self.device = recipe, team, best_device()
         self.precision = fast_precision(self.device) if recipe.optimizer.mixed_precision else torch.float32
         self.network, self.objective = place(network, self.device), objective.to(self.device)
-        if (self.device.type, self.precision) == ("cpu", torch.float32):
+        if recipe.optimizer.compile:
+            network.compile(dynamic=False)
+        elif (self.device.type, self.precision) == ("cpu", torch.float32):
             accelerate(network)
         self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
         self._frozen.requires_grad_(False)
+        self._losses = team.shared(Losses(self.network, self.objective, self.precision, team))
         self._optimizer = self._make_optimizer()
         self._scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
 
@@ -52,15 +70,16 @@ class Learner:
         )
 
     def step(self, pixels: Tensor, labels: Tensor, stage: int, rate: float) -> dict[str, float]:
-        """Learn from uint8 pictures (B, H, W, 3). Returns `loss`, its terms, and the gate's mean weights."""
-        learning = not (stage == 2 and self.recipe.p2g.freeze_trunk)
-        self.network.train(learning)
+        """Returns `loss`, its terms, and the gate's mean weights.
+
+        Args:
+            pixels: This process's share of the batch, uint8 of shape (B, H, W, 3).
+            labels: Of the whole batch.
+        """
+        self.network.train(not (stage == 2 and self.recipe.p2g.freeze_trunk))
         self._frozen.eval()
         images = augment(pixels.to(self.device), self.recipe.augment)
-        mixed = torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
-        with mixed, torch.set_grad_enabled(learning):
-            parts, gate = self.network(images)
-        terms = self.objective(parts, labels.to(self.device), stage)
+        terms, gate = self._losses(images, labels.to(self.device), stage)
         loss = torch.stack(list(terms.values())).sum()
         for group in self._optimizer.param_groups:
             group["lr"] = group["base_rate"] * rate

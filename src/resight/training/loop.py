@@ -4,13 +4,16 @@ import math
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from itertools import count
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
 from resight.data.samples import columns
@@ -60,6 +63,8 @@ class Loop:
         self._labels = np.unique(labels["identities"], return_inverse=True)[1]
         self._sampler = IdentitySampler(self._labels, labels["cameras"], self.recipe.batch, self.recipe.seed)
         self._pixels = PixelCache(data.training, self.recipe.network.size)
+        self._team = learner.team
+        self._team.check_batch(len(self._sampler.batch(0)) // self.recipe.batch.images)
         self._recent: list[dict[str, float]] = []
         self.position = Position()
         if run.started:
@@ -67,6 +72,13 @@ class Loop:
             learner.load_state_dict(state)
             log.info(
                 "Going on from step %d, at %.0f%% of the schedule.", self.position.step, 100 * self.progress
+            )
+        if self._team.highest(self.position.step, -self.position.step) != [
+            self.position.step,
+            -self.position.step,
+        ]:
+            raise ResightError(
+                f"The processes see different checkpoints in {run.folder}. Put it on a shared disk."
             )
         self._saved_step, self._next_save = self.position.step, time.monotonic() + CHECKPOINT_SECONDS
 
@@ -81,43 +93,72 @@ class Loop:
 
     def train(self, deadline: float = math.inf) -> bool:
         """True once the schedule is complete. Pauses at `deadline`, a time of `time.monotonic`."""
-        checks = self.recipe.validation.times if self.data.protocol else 0
-        board = SummaryWriter(self.run.folder / "tensorboard", purge_step=self.position.step + 1)
-        with board, _stop_requests() as stop, progress_bar("Training", 1) as show:
-            paused = False
+        leads, paused = self._team.leads, False
+        with ExitStack() as stack:
+            stop, show = (
+                stack.enter_context(_stop_requests()),
+                stack.enter_context(progress_bar("Training", 1)),
+            )
+            events = self.run.folder / "tensorboard"
+            board = (
+                stack.enter_context(SummaryWriter(events, purge_step=self.position.step + 1))
+                if leads
+                else None
+            )
+            batches = stack.enter_context(closing(self._batches()))
             while self.progress < 1 and not paused:
                 before = self.progress
-                stage, rate = stage_and_rate(self.recipe, before)
-                loss = self._step(stage, rate)
+                loss = self._step(batches, *stage_and_rate(self.recipe, before))
+                # The clock decides the rate and the end, so all processes must read the same one.
+                self.position.seconds, stopping = self._team.highest(
+                    self.position.seconds, stop.is_set() or time.monotonic() >= deadline
+                )
+                paused = bool(stopping)
                 show(self.progress, f"step {self.position.step}  loss {loss:.3f}")
-                paused = stop.is_set() or time.monotonic() >= deadline
-                last = paused or self.progress >= 1
-                if (
-                    last
-                    or self.position.step % LOG_STEPS == 0
-                    or stage_and_rate(self.recipe, self.progress)[0] != stage
-                ):
-                    self._log_losses(board, stage, rate)
-                if int(self.progress * checks) > int(before * checks):
-                    self._log_validation(board)
-                if last or time.monotonic() >= self._next_save:
-                    self._save()
+                if board:
+                    self._record(board, before, last=paused or self.progress >= 1)
         return self.progress >= 1
 
-    def _step(self, stage: int, rate: float) -> float:
+    def _record(self, board: SummaryWriter, before: float, last: bool) -> None:
+        """Log, validate and save, each when it is due. `before` is the progress before the latest step."""
+        stage, rate = stage_and_rate(self.recipe, before)
+        if (
+            last
+            or self.position.step % LOG_STEPS == 0
+            or stage_and_rate(self.recipe, self.progress)[0] != stage
+        ):
+            self._log_losses(board, stage, rate)
+        checks = self.recipe.validation.times if self.data.protocol else 0
+        if int(self.progress * checks) > int(before * checks):
+            self._log_validation(board)
+        if last or time.monotonic() >= self._next_save:
+            self._save()
+
+    def _batches(self) -> Generator[tuple[Tensor, Tensor], None, None]:
+        """This process's pictures and the whole batch's labels, each made ready during the step before."""
+
+        def load(step: int) -> tuple[Tensor, Tensor]:
+            batch = self._sampler.batch(step)
+            pixels = self._pixels.take(np.split(batch, self._team.size)[self._team.rank])
+            return torch.from_numpy(pixels), torch.from_numpy(self._labels[batch])
+
+        with ThreadPoolExecutor(1) as loader:
+            following = loader.submit(load, self.position.step)
+            for step in count(self.position.step + 1):
+                ready, following = following.result(), loader.submit(load, step)
+                yield ready
+
+    def _step(self, batches: Iterator[tuple[Tensor, Tensor]], stage: int, rate: float) -> float:
         began = time.perf_counter()
         # Seeded afresh each step, so a checkpoint need not hold any generator's state.
-        torch.manual_seed(
-            int(np.random.SeedSequence([self.recipe.seed, self.position.step]).generate_state(1)[0])
-        )
-        batch = self._sampler.batch(self.position.step)
-        pixels, labels = torch.from_numpy(self._pixels.take(batch)), torch.from_numpy(self._labels[batch])
-        losses = self.learner.step(pixels, labels, stage, rate)
+        seeds = np.random.SeedSequence([self.recipe.seed, self.position.step]).generate_state(self._team.size)
+        torch.manual_seed(int(seeds[self._team.rank]))
+        losses = self.learner.step(*next(batches), stage, rate)
         self.position.step += 1
         self.position.seconds += time.perf_counter() - began
         if not math.isfinite(losses["loss"]):
             raise self._diverged("The loss is")
-        self._recent.append(losses)
+        self._recent = [*self._recent[-LOG_STEPS:], losses]
         return losses["loss"]
 
     def _diverged(self, subject: str) -> ResightError:

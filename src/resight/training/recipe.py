@@ -51,6 +51,7 @@ class OptimizerSettings(Settings):
     classifier_factor: Positive = 1.0
     conv5_factor: Positive = 1.0
     mixed_precision: bool = True
+    compile: bool = False
 
 
 class ScheduleSettings(Settings):

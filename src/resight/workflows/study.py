@@ -55,8 +55,11 @@ def study(
     deadline = math.inf if stop_after is None else time.monotonic() + 60 * stop_after
     with needs_extra("train", "A study"):
         from resight.training.recipe_files import layered
+        from resight.training.team import join_team
 
         plan: Plan = import_module(f"resight.studies.{name}").plan(size)
+    if join_team().size > 1:
+        raise ResightError("A study runs in one process. Start it without torchrun.")
     folder, data = Path(out), read_dataset(dataset)
     if not data.split(*SCORED_SPLITS):
         raise ResightError(

@@ -74,5 +74,6 @@ def train(
     given = {key: value for key, value in shorthands.items() if value is not None}
     job = Job(recipe, [overrides or {}, given], from_model, network, loss)
     finished, position = job.run(read_dataset(dataset), Path(out), deadline)
-    write_run_report(Path(out) / "report.html", Path(out).resolve().name, position.history)
+    if job.team.leads:
+        write_run_report(Path(out) / "report.html", Path(out).resolve().name, position.history)
     return TrainingResult(Path(out), finished, position.step, position.seconds, position.history)

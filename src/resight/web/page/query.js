@@ -80,5 +80,6 @@ function showQuery(pictures, change) {
   });
   byId("query").replaceChildren(...tiles);
   byId("clear").hidden = !pictures.length;
+  byId("choose").lastChild.textContent = pictures.length ? "Drop or paste to start afresh" : "or drop or paste one anywhere";
   byId("choose").firstChild.textContent = pictures.length ? "Add a picture of this person" : "Choose a picture";
 }

@@ -20,11 +20,12 @@ function personCard(result, first, searchFrom, join) {
   const line = (text, className = "") => text && make("small", { className }, text);
   const score =
     result.rank &&
-    make("span", { className: "row" }, make("b", {}, `${result.rank}${result.match ? " ✓ Match" : ""}`), line(result.distance.toFixed(3), "quiet"));
+    make("span", { className: "row" }, make("b", {}, String(result.rank)), line(result.distance.toFixed(3), "quiet"));
   const card = make(
     "button",
     { className: `card ${markOf(result)}`, title: result.path, tabIndex: first ? 0 : -1, onclick: () => searchFrom(result.item) },
     make("img", { src: cropAddress(result.item), alt: "", loading: "lazy", draggable: false }),
+    result.match && make("b", { className: "badge" }, "✓ Match"),
     score,
     line(result.camera && `Camera ${result.camera}`),
     line(periodOf(result)),

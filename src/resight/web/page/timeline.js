@@ -29,6 +29,16 @@ function timelineAxis(first, last, onClock, place) {
   return make("div", { className: "lane" }, make("span", { className: "quiet" }, caption), axis);
 }
 
+// Marks that would cover one another go into further rows, the best first. Past three rows they overlap.
+function stacked(spans, gap) {
+  const rows = [[], [], []];
+  for (const span of spans) {
+    const isFree = (row) => row.every((other) => span.from >= other.to + gap || other.from >= span.to + gap);
+    (rows.find(isFree) ?? rows.at(-1)).push(span);
+  }
+  return rows.filter((row) => row.length);
+}
+
 function showTimeline(results) {
   const { onClock, spans } = timelineSpans(results), panel = byId("timeline");
   panel.hidden = !spans.length;
@@ -47,8 +57,9 @@ function showTimeline(results) {
   };
   const names = [...new Set(spans.map((span) => span.lane))].sort((a, b) => a.localeCompare(b, [], { numeric: true }));
   const lanes = names.map((name) => {
-    const track = make("div", { className: "track" }, ...spans.filter((span) => span.lane === name).map(mark));
-    return make("div", { className: "lane" }, make("span", { title: name }, name), track);
+    const rows = stacked(spans.filter((span) => span.lane === name), (24 * (last - first)) / Math.max(panel.clientWidth - 200, 100));
+    const tracks = rows.map((row) => make("div", { className: "track" }, ...row.map(mark)));
+    return make("div", { className: "lane" }, make("span", { title: name }, name), make("div", { className: "tracks" }, ...tracks));
   });
   panel.replaceChildren(...lanes, timelineAxis(first, last, onClock, place));
   const left = results.length - spans.length;

@@ -1,0 +1,37 @@
+import pytest
+import torch
+from safetensors.torch import save_file
+from timm import create_model
+
+from resight import ResightError
+from resight.networks.pooling import Pooling
+from resight.networks.settings import NetworkSettings
+from resight.networks.weights import build_network
+from resight.training.objective import Objective
+from resight.training.recipe_files import resolve_recipe
+
+
+@pytest.mark.parametrize("backbone", ["resnest14d", "test_efficientnet", "test_convnext", "test_vit"])
+def test_the_best_recipe_trains_every_layer_of_any_family_from_a_local_file(backbone, tmp_path):
+    source = create_model(backbone).state_dict()
+    save_file(source, tmp_path / "weights.safetensors")
+    settings = {"backbone": backbone, "weights": str(tmp_path / "weights.safetensors"), "size": [96, 32]}
+    recipe = resolve_recipe("best", {"network": settings})
+    network = build_network(recipe.network)
+    first_kernel = next(weight for weight in network.parameters() if weight.ndim == 4)
+    assert torch.equal(first_kernel, next(weight for weight in source.values() if weight.ndim == 4))
+    parts, _ = network(torch.randn(4, 3, 96, 32))
+    sum(Objective(recipe, network.parts, 2)(parts, torch.tensor([0, 0, 1, 1]), 1).values()).backward()
+    assert all(
+        weight.grad.any() for weight in (first_kernel, network.gate.weigh.weight, network.pool.exponent)
+    )
+
+
+def test_stages_of_another_family_cannot_be_frozen():
+    with pytest.raises(ResightError, match="no stages to replace or freeze"):
+        build_network(NetworkSettings(backbone="test_vit", weights="random", frozen_stages=2))
+
+
+def test_gem_is_the_cubic_mean_at_first():
+    whole, top = Pooling("gem")(torch.tensor([[[[1.0, 2.0], [0.0, 3.0]]]]), [(0, 1), (0, 0.5)])
+    assert (whole.item(), top.item()) == pytest.approx((9 ** (1 / 3), 4.5 ** (1 / 3)))
