@@ -52,7 +52,7 @@ def _fill(folder: Path, real: resight.Embeddings) -> tuple[FloatArray, FloatArra
                 Item(str(start + n), f"{start + n}.jpg", "", None, now, [], "", "")
                 for n in range(len(vectors))
             )
-            writer.put([Entry(item, vector, []) for item, vector in zip(items, vectors, strict=True)])
+            writer.put([Entry(item, vector[None], []) for item, vector in zip(items, vectors, strict=True)])
     return stored, unit(next(batches)[0])
 
 

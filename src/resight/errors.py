@@ -34,6 +34,14 @@ def check_choice(kind: str, value: str, choices: Collection[str]) -> None:
         raise ResightError(f"'{value}' is not a known {kind}. Choose from: {', '.join(choices)}.")
 
 
+def refuse_near_misses(given: Collection[str], *optional: str) -> None:
+    """A misnamed optional column would be passed over, and the result would silently be another."""
+    for name in optional:
+        near = [other for other in given if other.lower().startswith(name[:3]) and other not in optional]
+        if near and name not in given:
+            raise ResightError(f"it has '{near[0]}' but no '{name}'. Rename it to that, or else take it out.")
+
+
 def first_few(lines: Sequence[str], limit: int = 10) -> str:
     """An indented list for a message, cut short where it would fill the screen."""
     rest = [f"and {len(lines) - limit:,} more"] if len(lines) > limit else []

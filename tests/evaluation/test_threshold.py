@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 
-from resight.evaluation.threshold import fit_threshold, merge_vectors, pair_distance
+from resight.evaluation.threshold import fit_threshold
 from resight.ranking.distances import unit
 
 
@@ -19,10 +18,3 @@ def test_the_rate_holds_for_strangers_as_the_gallery_grows(size):
     assert 0.02 < (distances <= threshold.at(size)).mean() < 0.07
     assert size == 200 or (distances <= threshold.at(200)).mean() > 0.5
     assert threshold.at(1) == threshold.at(200)
-
-
-def test_merged_vectors_are_judged_by_the_mean_distance_of_their_pictures():
-    first, second = (unit(np.random.default_rng(n).normal(1, 1, (n, 8))) for n in (3, 5))
-    (a, a_coherence), (b, b_coherence) = merge_vectors(first), merge_vectors(second)
-    found = pair_distance(cdist([a], [b], "cosine"), a_coherence * b_coherence)
-    assert found.item() == pytest.approx(cdist(first, second, "cosine").mean())

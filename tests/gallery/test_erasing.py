@@ -14,7 +14,7 @@ from resight.gallery.store import Store
 def traces(store, entry):
     """Which of an item's bytes are somewhere in the store's folder."""
     disk = b"".join(path.read_bytes() for path in store.path.rglob("*") if path.is_file())
-    marks = {"crop": entry.crops[0][200:232], "vector": entry.vector.tobytes()[:32], "name": b"secret"}
+    marks = {"crop": entry.crops[0][200:232], "vector": entry.vectors.tobytes()[:32], "name": b"secret"}
     return {name for name, mark in marks.items() if mark in disk}
 
 
@@ -36,6 +36,20 @@ def test_removed_bytes_leave_the_disk(store, secret, merged):
     assert store.remove(entry.item.id) == 1
     assert traces(store, entry) == set()
     assert store.info()["items"] == 40
+
+
+def test_a_replaced_picture_leaves_the_disk_too(store, secret, query):
+    store.add(secret)
+    entry = Store(store.path).entry(store.items(source=secret)[0].id)
+    store.add(shutil.copy(query, secret))
+    assert traces(store, entry) == {"name"}
+
+
+def test_removing_a_folder_removes_what_its_links_led_to(store, secret, tmp_path):
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / "a.png").symlink_to(secret)
+    store.add(tmp_path / "links")
+    assert store.remove(source=tmp_path / "links") == 1
 
 
 def test_an_interrupted_removal_is_finished_by_the_same_command(store, secret, monkeypatch):

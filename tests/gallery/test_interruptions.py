@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import sys
 
@@ -77,6 +78,6 @@ def test_an_interrupted_reindex_changes_nothing_and_is_swept_away(store, query, 
         patch.setattr(type(tmp_path), "rename", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         store.reindex(toy_model(tmp_path, 4))
     assert resight.search(query, store) == before
-    assert len(list(store.path.rglob("*/items.lance"))) == 2
+    shutil.copytree(store.path / "data-1", store.path / ".building")  # As a kill would have left it.
     store.remove(before[0].item.id)
     assert len(list(store.path.rglob("*/items.lance"))) == 1

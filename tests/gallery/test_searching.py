@@ -80,7 +80,7 @@ def test_past_the_limit_an_index_is_built_used_and_renewed_by_erasure(store, que
     vectors = np.random.default_rng(0).normal(size=(1000, 24)).astype(np.float32)
     with writing(store.path) as writer:
         writer.put(
-            [Entry(type(item)(**vars(item) | {"id": str(n)}), v, crops) for n, v in enumerate(vectors)]
+            [Entry(type(item)(**vars(item) | {"id": str(n)}), v[None], crops) for n, v in enumerate(vectors)]
         )
     opened = StoreSearch(store.path)
     assert [opened.search("", vectors[n : n + 1])[0].item.id for n in range(20)] == list(map(str, range(20)))

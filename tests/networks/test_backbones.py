@@ -20,8 +20,8 @@ def test_the_best_recipe_trains_every_layer_of_any_family_from_a_local_file(back
     network = build_network(recipe.network)
     first_kernel = next(weight for weight in network.parameters() if weight.ndim == 4)
     assert torch.equal(first_kernel, next(weight for weight in source.values() if weight.ndim == 4))
-    parts, _ = network(torch.randn(4, 3, 96, 32))
-    sum(Objective(recipe, network.parts, 2)(parts, torch.tensor([0, 0, 1, 1]), 1).values()).backward()
+    features = network(torch.randn(4, 3, 96, 32))
+    sum(Objective(recipe, network.parts, 2)(features, torch.tensor([0, 0, 1, 1]), 1).values()).backward()
     assert all(
         weight.grad.any() for weight in (first_kernel, network.gate.weigh.weight, network.pool.exponent)
     )

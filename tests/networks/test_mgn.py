@@ -3,6 +3,7 @@ import torch
 from tiny import TINY
 
 from resight.errors import ResightError
+from resight.networks.network import Descriptor
 from resight.networks.pooling import Pooling
 from resight.networks.weights import build_network
 from resight.training.objective import Objective
@@ -48,14 +49,16 @@ def test_the_gate_scales_each_part_and_every_weight_gets_a_gradient():
     torch.manual_seed(0)
     recipe = resolve_recipe("mgac", TINY)
     network, images = build_network(recipe.network), torch.randn(8, 3, 64, 32)
-    parts, weights = network(images)
-    sum(Objective(recipe, network.parts, 2)(parts, torch.arange(8) // 4, stage=1).values()).backward()
+    terms = Objective(recipe, network.parts, 2)(network(images), torch.arange(8) // 4, stage=1)
+    terms["triplet"].backward(retain_graph=True)
+    assert network.gate.weigh.bias.grad is None
+    terms["identity"].backward()
     assert all(parameter.grad.any() for parameter in network.gate.parameters())
     assert network.gate.weigh.bias.grad.all()
+    vector, weights = Descriptor(network)(images)
     network.gate = None
-    torch.testing.assert_close(
-        torch.stack(parts, 1), torch.stack(network(images).parts, 1) * weights[..., None]
-    )
+    (ungated,) = Descriptor(network)(images)
+    torch.testing.assert_close(vector, ungated * weights.repeat_interleave(16, dim=1))
 
 
 @pytest.mark.parametrize(

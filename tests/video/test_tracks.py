@@ -7,12 +7,18 @@ from resight import ResightError
 from resight.video.frames import read_frames
 from resight.video.mot import BoxFile
 from resight.video.sightings import Sightings
-from resight.video.tracks import CROPS, Shot, Track, gather, qualities
+from resight.video.tracks import Shot, Track, gather, qualities
 
 
 def test_times_come_from_the_timestamps(tmp_path):
     film(tmp_path / "v.mkv", {1: (1, 4)}, milliseconds=[500, 600, 2500, 2540])
     assert [frame.seconds for frame in read_frames(tmp_path / "v.mkv")] == [0, 0.1, 2, 2.04]
+
+
+def test_time_goes_on_where_a_joined_recording_starts_again(tmp_path):
+    film(tmp_path / "a.ts", {1: (1, 10)})
+    (tmp_path / "joined.ts").write_bytes(2 * (tmp_path / "a.ts").read_bytes())
+    assert [frame.seconds for frame in read_frames(tmp_path / "joined.ts")] == [n / 10 for n in range(20)]
 
 
 @pytest.mark.parametrize("rotation", [0, 90, -90, 180])
@@ -32,7 +38,7 @@ def test_a_long_track_keeps_a_few_shots_from_all_over_with_the_best_first():
     track, scores = Track(1, 0, 0), np.random.default_rng(0).random(3000)
     for step, quality in enumerate(scores):
         track.extend(Shot(quality, step / 10, (0, 0, 1, 1), Image.new("RGB", (1, 1))))
-        assert len(track.shots) <= CROPS
+        assert len(track.shots) <= 6
     assert track.shots[0].quality == scores.max()
     assert len({int(shot.seconds // 64) for shot in track.shots}) == 5
 

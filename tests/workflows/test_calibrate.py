@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +8,8 @@ from tiny import toy_model
 
 import resight
 from resight import Gallery, ResightError
+from resight.gallery.items import embed_entries, encode_crop
+from resight.gallery.writer import writing
 
 
 def outfit(person, camera, shot=0):
@@ -44,11 +47,21 @@ def test_matches_are_marked_and_an_absent_person_is_not_found(people, tmp_path, 
     )
     assert result["miss_rate"] == 0
     assert [hit.match for hit in resight.search(outfit(103, 3), people, top=6)] == [True] * 4 + [False] * 2
+    assert resight.search(outfit(103, 3), people, top=1).verdict.startswith("4 matches among 40 items. Ask")
     assert "No match among 40 items." in cli("search", tmp_path / "absent.png", people.path).out
     people.add(tmp_path / "labelled")
     assert resight.search(tmp_path / "absent.png", people).threshold < result["threshold"]
     people.reindex(toy_model(tmp_path, 4))
     assert resight.search(tmp_path / "absent.png", people).found is None
+
+
+def test_a_track_matches_by_its_nearest_crop(people, tmp_path):
+    resight.calibrate(people, cast(tmp_path / "labelled", range(40)))
+    crops = [encode_crop(outfit(person, 1)) for person in range(201, 207)]
+    with writing(people.path) as writer:
+        writer.put(embed_entries(writer.store.model, [(replace(people.items()[0], id="t", track=1), crops)]))
+    hits = resight.search(outfit(201, 2), people, top=41)
+    assert [(hit.item.id, hit.distance > hits.threshold) for hit in hits if hit.match] == [("t", True)]
 
 
 def test_crops_of_one_track_are_not_each_others_matches(people, tmp_path):

@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.spatial.distance import cdist
 
 import resight
@@ -64,6 +65,7 @@ def test_a_query_copied_from_the_gallery_does_not_match_itself(query, tmp_path):
     for split in ("query", "gallery"):
         (tmp_path / split / "alice").mkdir(parents=True)
         shutil.copy(query, tmp_path / split / "alice" / f"{split}.jpg")
+    Image.new("RGB", (8, 16)).save(tmp_path / "gallery" / "bo_c1.png")
     with pytest.raises(ResightError, match="no query has a match"):
         resight.evaluate(tmp_path)
 

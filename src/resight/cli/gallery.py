@@ -53,6 +53,7 @@ def add(
     others = {
         "updated": tally.updated,
         "unchanged": tally.unchanged,
+        "older tracks replaced": tally.replaced,
         "removed earlier and kept out": tally.kept_out,
         "unreadable files skipped": len(tally.skipped),
     }
@@ -85,7 +86,7 @@ def info(store: StoreArgument, as_json: JsonOption = False) -> None:
     """Show what a store holds."""
     facts = resight.Gallery(store).info()
     cameras = ", ".join(f"{name or 'unknown'} ({count:,})" for name, count in facts["cameras"].items())
-    calibration = facts["calibration"] and "{false_match_rate:.2%} false matches, at {threshold:.4f}".format(
+    calibration = facts["calibration"] and "{false_match_rate:.2%} false matches".format(
         **facts["calibration"]
     )
     lines = [

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from resight.arrays import Pixels
 from resight.errors import ResightError, first_few
@@ -20,8 +20,21 @@ Box = tuple[float, float, float, float]
 FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
 # A file with one of these endings is meant as a picture, so failing to read it is worth a message.
 SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".avif", ".gif"})
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".3gp"}
+)
 MAX_PIXELS = 80_000_000
+CROPS_PER_TRACK = 6
 COLORS = ("rgb", "bgr")
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 RESAMPLING = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
@@ -91,14 +104,17 @@ def _explained(name: str) -> Iterator[None]:
         raise ResightError(f"{name} is not a {', '.join(FORMATS)} picture. Convert or remove it.") from error
     except Image.DecompressionBombError as error:
         raise ResightError(f"{name} is past the limit of {MAX_PIXELS:,} pixels. Scale it down.") from error
-    except (OSError, ValueError, SyntaxError) as error:
+    except Exception as error:  # Pillow's readers raise all kinds on damaged files.
         raise ResightError(f"{name} cannot be decoded: {error}. Replace or remove it.") from error
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
-    image = ImageOps.exif_transpose(image)
+    image.load()
+    # Pillow's own `exif_transpose` also rewrites the other tags, and fails where those are damaged.
+    if (turn := UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
+        image = image.transpose(turn)
     if image.mode.startswith("I;16"):
         # Pillow's own conversion clips at 255, which turns the picture white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
@@ -106,7 +122,9 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
         raise ValueError("its 32-bit pixels have no stated range, unlike 8 or 16 bits a channel")
     elif image.mode == "P":
         image = image.convert("RGBA")
-    return image if image.mode == "RGB" else image.convert("RGB")
+    image = image.convert("RGB")
+    image.info = {}  # Or the copy would be turned again when it is next decoded.
+    return image
 
 
 def crop(image: Image.Image, box: Box) -> Image.Image:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from resight.data.folders import SPLIT_FOLDERS, read_labelled, read_split_folders, subfolders
+from resight.data.images import find_images
 from resight.data.lists import cuhk_split_file, read_cuhk_export, read_msmt
 from resight.data.samples import JUNK, Dataset, Sample
 from resight.data.splits import split_by_identity
@@ -39,6 +40,9 @@ def published_root(folder: Path) -> Path | None:
     if _has_splits(folder):
         return folder
     inside = [child for child in subfolders(folder) if _has_splits(child)]
+    # Beside other pictures, it is a person's folder that happens to hold one named like a split.
+    if inside and any(find_images(child) for child in subfolders(folder) if child not in inside):
+        return None
     if len(inside) > 1:
         raise ResightError(f"{folder} holds several datasets. Choose one: {', '.join(map(str, inside))}.")
     return inside[0] if inside else None

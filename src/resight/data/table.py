@@ -6,11 +6,25 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from resight.data.samples import SPLITS, Sample
-from resight.errors import ResightError
+from resight.errors import ResightError, blamed_on, refuse_near_misses
 
 COLUMNS = ("path", "identity", "camera", "split")
 DELIMITERS = ",;\t|"
 HEADER_WITHIN = 20
+NOT_A_LABEL = {
+    "NaN",
+    "nan",
+    "NA",
+    "N/A",
+    "n/a",
+    "NULL",
+    "null",
+    "#N/A",
+    "#REF!",
+    "#VALUE!",
+    "#NAME?",
+    "#DIV/0!",
+}
 
 
 def read_table(table: Path) -> list[Sample]:
@@ -25,6 +39,11 @@ def read_table(table: Path) -> list[Sample]:
             )
         if split and split.lower() not in SPLITS:
             raise ResightError(f"{where}: the split '{split}' is unknown. Use one of: {', '.join(SPLITS)}.")
+        if missing := NOT_A_LABEL.intersection([identity, camera]):
+            raise ResightError(
+                f"{where}: '{min(missing)}' marks a missing value. "
+                "Give the identity, and leave an unknown camera empty."
+            )
         sample = Sample(table.parent / path.replace("\\", "/"), identity, camera, split.lower())
         if not sample.path.is_file():
             raise ResightError(f"{where}: {sample.path} does not exist. Paths count from the table's folder.")
@@ -47,9 +66,11 @@ def _rows(table: Path) -> Iterator[tuple[int, dict[str, str]]]:
         raise ResightError(f"{table} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     try:
         above, delimiter, header = _find_header(table, lines)
-        reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
         for row in reader:
             line, cells = above + reader.line_num, [cell.strip() for cell in row]
+            if any("\n" in cell for name, cell in zip(header, cells, strict=False) if name in COLUMNS):
+                raise csv.Error(f"a cell runs on to line {line}")
             if any(cells[len(header) :]):
                 raise ResightError(
                     f"{table}, line {line} has more cells than the header. "
@@ -70,6 +91,8 @@ def _find_header(table: Path, lines: list[str]) -> tuple[int, str, list[str]]:
             if "path" in header and "identity" in header:
                 if twice := [column for column in COLUMNS if header.count(column) > 1]:
                     raise ResightError(f"{table} has two columns named '{twice[0]}'. Rename or delete one.")
+                with blamed_on(table):
+                    refuse_near_misses(header, "camera", "split")
                 return number, delimiter, header
     raise ResightError(
         f"{table} has no header naming the columns 'path' and 'identity' in its first {HEADER_WITHIN} lines. "

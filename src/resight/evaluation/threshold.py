@@ -27,9 +27,9 @@ class Threshold:
     shape: float
     strangers: int
 
-    def at(self, gallery: int) -> float:
-        """The threshold for a search of that many items. It is never looser than where it was fitted."""
-        hazard = -math.log1p(-self.false_match_rate) * self.strangers / max(gallery, self.strangers)
+    def at(self, pairs: int) -> float:
+        """The threshold for a search of that many pairs. It is never looser than where it was fitted."""
+        hazard = -math.log1p(-self.false_match_rate) * self.strangers / max(pairs, self.strangers)
         return float(self.scale * hazard ** (1 / self.shape))
 
 
@@ -67,21 +67,3 @@ def nearest_distances(space: Space, protocol: Protocol) -> tuple[FloatArray, Flo
 
 def strangers_per_query(identities: IntArray) -> int:
     return round(len(identities) - float(np.bincount(identities)[identities].mean()))
-
-
-def merge_vectors(vectors: FloatArray) -> tuple[FloatArray, float]:
-    """The mean of one person's vectors (N, D), and their coherence: 1 where they all point one way."""
-    mean = vectors.mean(axis=0)
-    return mean, min(float(np.linalg.norm(mean) / max(np.linalg.norm(vectors, axis=1).mean(), 1e-30)), 1.0)
-
-
-def pair_distance(cosine_distance: FloatArray, coherence: FloatArray) -> FloatArray:
-    """The average distance between single pictures, from that between means and their joint coherence.
-
-    Averaging draws everyone's vectors together, so a threshold fitted on single pictures would be too
-    loose for the distance between means.
-
-    >>> pair_distance(np.array([0.25, 0.25]), np.array([1.0, 0.5]))
-    array([0.25 , 0.625])
-    """
-    return 1 - (1 - cosine_distance) * coherence

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from resight.arrays import BoolArray, FloatArray, TextArray
-from resight.errors import ResightError, blamed_on
+from resight.errors import ResightError, blamed_on, refuse_near_misses
 from resight.formats.atomic import atomic_path
 from resight.formats.model_info import Part
 from resight.formats.versions import FORMAT_VERSIONS, check_version
@@ -83,18 +83,26 @@ class Embeddings:
     def load(cls, path: str | Path) -> "Embeddings":
         path = Path(path)
         arrays = _read_arrays(path)
-        check_version(path, "embeddings", int(arrays.get("format_version", 1)))
+        try:
+            check_version(path, "embeddings", int(arrays.get("format_version", 1)))
+            labels: dict[str, Any] = {name: _text(arrays[name]) for name in LABELS if name in arrays}
+            parts = tuple(Part(*part) for part in json.loads(str(arrays.get("parts", "[]"))))
+        except (ValueError, TypeError) as error:
+            raise ResightError(
+                f"{path}: its labels, 'parts' or 'format_version' cannot be read ({error}). "
+                "docs/formats.md says what each holds."
+            ) from error
         if "embeddings" not in arrays or arrays["embeddings"].dtype.kind not in "fiu":
             raise ResightError(
                 f"{path} has no numeric array named 'embeddings'; it holds: {', '.join(arrays)}. "
                 "Save the vectors under that name."
             )
-        labels: dict[str, Any] = {name: _text(arrays[name]) for name in LABELS if name in arrays}
         with blamed_on(path):
+            refuse_near_misses(arrays, "cameras", "splits")
             return cls(
                 arrays["embeddings"].astype(np.float32, copy=False),
                 fingerprint=str(arrays.get("fingerprint", "")) or None,
-                parts=tuple(Part(*part) for part in json.loads(str(arrays.get("parts", "[]")))),
+                parts=parts,
                 outputs={
                     name.removeprefix(OUTPUT_PREFIX): rows
                     for name, rows in arrays.items()
@@ -107,7 +115,9 @@ class Embeddings:
 def _text(column: Any) -> TextArray:
     """Labels as a flat text array. Whole numbers saved as floats, as MATLAB does, lose their `.0`."""
     if column.dtype.kind == "f":
-        column = np.strings.mod("%.17g", column)
+        column = np.where(np.isnan(column), "", np.strings.mod("%.17g", column))
+    elif column.dtype.kind == "S":
+        column = np.strings.decode(column)
     return np.asarray(column, dtype=str).ravel()
 
 

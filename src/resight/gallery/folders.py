@@ -30,6 +30,10 @@ def write_folder(root: Path, entry: Entry) -> None:
             scratch.write_bytes(crop)
 
 
+def is_exported(folder: Path) -> bool:
+    return bool(re.search(r"_[0-9a-f]{16}$", folder.name))
+
+
 def exported_item(path: Path) -> str | None:
     """
     >>> exported_item(Path("ann/t0123456789abcdef_c2_0.png")), exported_item(Path("ann/1.png"))

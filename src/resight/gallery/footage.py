@@ -1,7 +1,6 @@
 """Add a video, as an item for each track."""
 
-import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -16,11 +15,28 @@ from resight.gallery.items import Item, digest, embed_entries, encode_crop
 from resight.gallery.selection import source_name
 from resight.gallery.writer import Writer
 from resight.video.frames import read_frames
+from resight.video.identity import file_edition, footage_digest
 from resight.video.sightings import BoxSource
 from resight.video.tracks import Track, gather
 
 TRACKS_AT_ONCE = 4
-SAMPLE_BYTES = 1 << 20
+
+
+def follow_moves(writer: Writer, paths: Sequence[Path]) -> None:
+    """Give videos the tracks stored under their old names, before a new file there replaces them."""
+    for path in paths:
+        source, edition = source_name(path), file_edition(path)
+        same = writer.store.items(col("stamp") == lit(edition))
+        sources = dict.fromkeys(item.source for item in same)
+        if source not in sources and (
+            old := next((s for s in sources if file_edition(Path(s)) != edition), None)
+        ):
+            if (method := writer.ledger.videos.get(digest(old, edition))) is not None:
+                writer.ledger.videos[digest(source, edition)] = method
+                writer.save_ledger()
+            writer.rewrite([replace(item, source=source) for item in same if item.source == old])
+            writer.ledger.videos.pop(digest(old, edition), None)
+            writer.save_ledger()
 
 
 def add_video(
@@ -30,63 +46,48 @@ def add_video(
     Args:
         method: Names what `finder` finds. Empty for the default, which accepts tracks found in any way.
     """
-    source, edition, ledger = source_name(path), _edition(path), writer.ledger
-    content = hashlib.sha256(next(read_frames(path)).image().tobytes()).hexdigest()[:16]
-    own = col("source") == lit(source)
-    held = writer.store.items(own) or _moved(writer, edition)
-    before = ledger.videos.get(digest(held[0].source if held else source), ["", ""])
-    marks = ledger.removed.get(content, [])
-    if before[0] == edition and method in ("", before[1]) and not (intake.restore and marks):
-        ledger.videos[digest(source)] = before
-        writer.save_ledger()
-        writer.rewrite(intake.relabelled(held, [source] * len(held)))
+    source, edition, ledger = source_name(path), file_edition(path), writer.ledger
+    own, key = col("source") == lit(source), digest(source, edition)
+    held = writer.store.items(own)
+    done = key in ledger.videos and method in ("", ledger.videos[key])
+    content = "" if done and not intake.restore else footage_digest(path)
+    if done and content not in ledger.removed:
+        writer.delete([item.id for item in held if item.stamp != edition])
+        current = [item for item in held if item.stamp == edition]
+        writer.rewrite(intake.relabelled(current, [source] * len(current)))
         return
     camera = intake.camera or (held[0].camera if held else camera_in_name(path))
     # Other footage under the old name did not begin at the old time.
     start = intake.start or (held[0].start if held and held[0].content == content else None)
     template = Item("", source, camera, start, datetime.now(UTC), [], content, edition)
-    tracks = gather(read_frames(path), finder(), () if intake.restore else marks)
-    ledger.videos.pop(digest(source), None)
+    tracks = gather(read_frames(path), finder(), () if intake.restore else ledger.removed.get(content, ()))
+    finished = dict(ledger.videos)
+    for stamp in {edition, *(item.stamp for item in held)}:
+        ledger.videos.pop(digest(source, stamp), None)
     writer.save_ledger()
     try:
         _store_tracks(writer, intake, template, tracks)
     except ResightError:
-        kept = {item.id for item in held}
-        writer.delete([item.id for item in writer.store.items(own) if item.id not in kept])
-        ledger.videos[digest(source)] = before
+        writer.delete([item.id for item in writer.store.items(own) if item.added == template.added])
+        ledger.videos = finished
         writer.save_ledger()
         raise
     # Only now, so that a video that turns out unreadable costs nothing that was stored.
     writer.delete([item.id for item in held])
-    ledger.videos[digest(source)] = [edition, method]
+    intake.tally.replaced += len(held)
+    ledger.videos[key] = method
     if intake.restore:
         ledger.removed.pop(content, None)
+        ledger.removed_until.pop(content, None)
     writer.save_ledger()
-
-
-def _edition(path: Path) -> str:
-    """Changes with the file, but not when it is moved. Reading all of a long video would be slow."""
-    size, sample = path.stat().st_size, hashlib.sha256()
-    with path.open("rb") as file:
-        for position in range(0, size, max(size // 16, SAMPLE_BYTES)):
-            file.seek(position)
-            sample.update(file.read(SAMPLE_BYTES))
-    return digest(size, sample.hexdigest())
-
-
-def _moved(writer: Writer, edition: str) -> list[Item]:
-    """The tracks of this very video, if they were stored under a name that is gone."""
-    gone = [
-        item for item in writer.store.items(col("stamp") == lit(edition)) if not Path(item.source).exists()
-    ]
-    return [item for item in gone if item.source == gone[0].source]
 
 
 def _store_tracks(writer: Writer, intake: Intake, template: Item, tracks: Iterator[Track]) -> None:
     """A few at a time, so that they can be searched at once."""
     stored = barred = 0
+    until = -1 if intake.restore else writer.ledger.removed_until.get(template.content, -1)
     while batch := list(islice(tracks, TRACKS_AT_ONCE)):
-        found = [_describe(track, template) for track in batch if not track.barred]
+        found = [_describe(track, template) for track in batch if not track.barred and track.first > until]
         writer.put(embed_entries(writer.store.model, found))
         stored, barred = stored + len(found), barred + len(batch) - len(found)
     intake.tally.added += stored
@@ -104,5 +105,6 @@ def _describe(track: Track, template: Item) -> tuple[Item, list[bytes]]:
         first=track.first,
         best=best.seconds,
         last=track.last,
+        places=[[shot.seconds, *shot.box] for shot in track.shots],
     )
     return item, [encode_crop(shot.image) for shot in track.shots]

@@ -10,12 +10,18 @@ from resight.progress import log
 
 @dataclass
 class Tally:
-    """Counts of items. `kept_out` were removed earlier, and `skipped` has a message for each bad file."""
+    """Counts of items, and a message for each bad file in `skipped`.
+
+    Attributes:
+        kept_out: Those that were removed earlier.
+        replaced: Tracks that gave way to a changed video's new ones.
+    """
 
     added: int = 0
     updated: int = 0
     unchanged: int = 0
     kept_out: int = 0
+    replaced: int = 0
     skipped: list[str] = field(default_factory=list)
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -13,7 +13,6 @@ from PIL import Image
 
 from resight.arrays import FloatArray
 from resight.embedding.model import Model
-from resight.evaluation.threshold import merge_vectors
 
 LARGEST_CROP = (384, 512)
 MOMENT = pa.timestamp("us", "UTC")
@@ -28,9 +27,9 @@ class Item:
         start: When the picture was taken or the video began, where known.
         box: Where the first, best crop lay in its frame: x, y, width and height in pixels.
         track: A video's track number. `first`, `best` and `last` are seconds into that video.
-        content: A hash of the picture's file, or of the video's first frame.
+        content: A hash of the picture's file, or of some of the video's first frames.
         stamp: Changes when the source does.
-        coherence: How well the crops' vectors agree, from 0 to 1.
+        places: For each of a track's crops, its second and its corners.
     """
 
     id: str
@@ -45,7 +44,7 @@ class Item:
     first: float = 0.0
     best: float = 0.0
     last: float = 0.0
-    coherence: float = 1.0
+    places: list[list[float]] = field(default_factory=list)
 
     @property
     def time(self) -> datetime | None:
@@ -77,14 +76,15 @@ class Item:
         }
 
 
-ITEM_COLUMNS = [field.name for field in fields(Item)]
+ITEM_COLUMNS = [column.name for column in fields(Item)]
+VECTOR_COLUMNS = ["vector", "crop_vectors"]
 
 
 class Entry(NamedTuple):
-    """An item with its vector and its crops, as PNG files, the best first."""
+    """An item with its crops, as PNG files with the best first, and their vectors (N, D)."""
 
     item: Item
-    vector: FloatArray
+    vectors: FloatArray
     crops: Sequence[bytes]
 
 
@@ -108,30 +108,31 @@ def open_crop(crop: bytes) -> Image.Image:
 def embed_entries(model: Model, found: Sequence[tuple[Item, Sequence[bytes]]]) -> list[Entry]:
     vectors = model.embed(open_crop(crop) for _, crops in found for crop in crops)
     ends = np.cumsum([len(crops) for _, crops in found], dtype=int)
-    entries = []
-    for (item, crops), own in zip(found, np.split(vectors, ends), strict=False):
-        vector, coherence = merge_vectors(own)
-        entries.append(Entry(replace(item, coherence=coherence), vector, crops))
-    return entries
+    return [
+        Entry(item, own, crops) for (item, crops), own in zip(found, np.split(vectors, ends), strict=False)
+    ]
 
 
 def schema(width: int) -> pa.Schema:
-    """An item's fields, then `time` and `end` for filters to use, the vector and the crops."""
+    """`time` and `end` serve filters. `vector` is the mean of `crop_vectors`, empty for one crop."""
     kinds = (
         dict.fromkeys(["id", "source", "camera", "content", "stamp"], pa.string())
         | dict.fromkeys(["start", "added", "time", "end"], MOMENT)
-        | dict.fromkeys(["first", "best", "last", "coherence"], pa.float64())
-        | {"box": pa.list_(pa.int32()), "track": pa.int64()}
+        | dict.fromkeys(["first", "best", "last"], pa.float64())
+        | {"box": pa.list_(pa.int32()), "track": pa.int64(), "places": pa.list_(pa.list_(pa.float64()))}
     )
-    return pa.schema(kinds | {"vector": pa.list_(pa.float32(), width), "crops": pa.list_(pa.large_binary())})
+    vectors = {"vector": pa.list_(pa.float32(), width), "crop_vectors": pa.list_(pa.float32())}
+    return pa.schema(kinds | vectors | {"crops": pa.list_(pa.large_binary())})
 
 
 def to_table(entries: Sequence[Entry]) -> pa.Table:
-    rows = [
-        vars(item) | {"time": item.time, "end": item.end, "vector": vector, "crops": crops}
-        for item, vector, crops in entries
+    rows: list[dict[str, Any]] = [
+        vars(item)
+        | {"time": item.time, "end": item.end, "crops": crops, "vector": vectors.mean(axis=0)}
+        | {"crop_vectors": vectors.ravel() if len(vectors) > 1 else []}
+        for item, vectors, crops in entries
     ]
-    return pa.Table.from_pylist(rows, schema(len(entries[0].vector)))
+    return pa.Table.from_pylist(rows, schema(entries[0].vectors.shape[1]))
 
 
 def items_in(rows: pa.Table | pa.RecordBatch) -> list[Item]:
@@ -143,5 +144,11 @@ def vectors_in(rows: pa.Table | pa.RecordBatch) -> FloatArray:
     return np.reshape(column.flatten().to_numpy(), (-1, column.type.list_size))
 
 
+def crop_vectors_in(rows: pa.Table | pa.RecordBatch) -> list[FloatArray]:
+    """For each row, shape (crops, D)."""
+    both = zip(vectors_in(rows), rows["crop_vectors"], strict=True)
+    return [np.reshape(each.values.to_numpy() if len(each) else mean, (-1, len(mean))) for mean, each in both]
+
+
 def entries_in(rows: pa.Table | pa.RecordBatch) -> list[Entry]:
-    return list(map(Entry, items_in(rows), vectors_in(rows), rows["crops"].to_pylist()))
+    return list(map(Entry, items_in(rows), crop_vectors_in(rows), rows["crops"].to_pylist()))

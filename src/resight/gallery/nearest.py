@@ -8,7 +8,7 @@ from lancedb.expr import Expr
 
 from resight.arrays import FloatArray
 from resight.gallery import upkeep
-from resight.gallery.items import ITEM_COLUMNS, vectors_in
+from resight.gallery.items import ITEM_COLUMNS, VECTOR_COLUMNS, vectors_in
 from resight.gallery.selection import with_ids
 from resight.gallery.store import Store
 from resight.ranking.distances import COVARIANCE_SAMPLE, Space, fit_whitening
@@ -31,7 +31,7 @@ def nearest_by_cosine(
 ) -> pa.Table:
     """Items with their vectors. `among` is how many pass `where`; few enough are searched exactly."""
     search: Any = store.table.search(query).distance_type("cosine").limit(count)
-    search = search.select([*ITEM_COLUMNS, "vector", "_distance"])
+    search = search.select([*ITEM_COLUMNS, *VECTOR_COLUMNS, "_distance"])
     if where is not None:
         search = search.where(where, prefilter=True)
     if among <= upkeep.EXACT_UP_TO:
@@ -52,4 +52,4 @@ def nearest_by_scan(
         ids, best = np.append(ids, batch["id"].to_pylist()), np.append(best, distances)
         (kept,) = smallest(best[None], count)
         ids, best = ids[kept], best[kept]
-    return store.columns([*ITEM_COLUMNS, "vector"], with_ids(ids.tolist()))
+    return store.columns([*ITEM_COLUMNS, *VECTOR_COLUMNS], with_ids(ids.tolist()))

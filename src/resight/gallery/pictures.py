@@ -13,8 +13,8 @@ from resight.data.images import FORMATS, decode
 from resight.errors import ResightError
 from resight.gallery.intake import Intake
 from resight.gallery.items import Item, digest, embed_entries, encode_crop
-from resight.gallery.selection import source_name
-from resight.gallery.writer import Writer, pieces
+from resight.gallery.selection import pieces, source_name
+from resight.gallery.writer import Writer
 from resight.progress import progress_bar
 
 BATCH = 256
@@ -39,12 +39,12 @@ def file_content(path: Path) -> str:
 
 def time_taken(path: Path) -> datetime | None:
     """From EXIF, and only where that states the time zone too."""
-    with Image.open(path, formats=FORMATS) as image:
-        tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
-    written = f"{tags.get(ExifTags.Base.DateTimeOriginal)}{tags.get(ExifTags.Base.OffsetTimeOriginal)}"
     try:
+        with Image.open(path, formats=FORMATS) as image:
+            tags = image.getexif().get_ifd(ExifTags.IFD.Exif)
+        written = f"{tags.get(ExifTags.Base.DateTimeOriginal)}{tags.get(ExifTags.Base.OffsetTimeOriginal)}"
         return datetime.strptime(written, "%Y:%m:%d %H:%M:%S%z").astimezone(UTC)
-    except (ValueError, OverflowError):
+    except Exception:  # Damaged tags raise all kinds.
         return None
 
 

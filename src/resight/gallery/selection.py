@@ -2,13 +2,14 @@
 
 import operator
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import reduce
 from pathlib import Path
 
 from lancedb.expr import Expr, col, lit
 
+from resight.data.images import VIDEO_SUFFIXES, find_images
 from resight.errors import ResightError
 from resight.formats.times import parse_time
 
@@ -38,12 +39,20 @@ def with_ids(ids: Sequence[str]) -> Expr:
     return col("id").isin([storable(each) for each in ids] or [""])
 
 
+def pieces(ids: Sequence[str], size: int = 4096) -> Iterator[Expr]:
+    return (with_ids(ids[start : start + size]) for start in range(0, len(ids), size))
+
+
 def from_source(path: str | Path) -> Expr:
     """The items of a file, or of every file below a folder."""
     name = source_name(path)
     folder = name.rstrip(os.sep)
     below = (col("source") >= lit(folder + os.sep)) & (col("source") < lit(folder + chr(ord(os.sep) + 1)))
-    return (col("source") == lit(name)) | below
+    # A link in the folder was stored under the name of the file that it leads to.
+    linked = map(source_name, find_images(Path(path), VIDEO_SUFFIXES)) if Path(path).is_dir() else ()
+    return below | col("source").isin(
+        [name, *(file for file in linked if not file.startswith(folder + os.sep))]
+    )
 
 
 def seen_by(camera: Names = None, after: Moment = None, before: Moment = None) -> Expr | None:

@@ -17,18 +17,19 @@ from typing import Any, TypeVar
 
 import lancedb
 import pyarrow as pa
-from lancedb.expr import Expr
+from lancedb.expr import Expr, col, lit
 
+from resight.data.images import CROPS_PER_TRACK
 from resight.embedding.files import ModelSource, load
 from resight.embedding.model import Model
-from resight.errors import ResightError
+from resight.errors import ResightError, first_few
 from resight.evaluation.threshold import Threshold
 from resight.formats.versions import STORE_MARKER, check_version
-from resight.gallery.items import ITEM_COLUMNS, Entry, Item, entries_in, items_in
-from resight.gallery.selection import with_ids
+from resight.gallery.items import ITEM_COLUMNS, VECTOR_COLUMNS, Entry, Item, entries_in, items_in
+from resight.gallery.selection import Moment, Names, all_of, listed, pieces, seen_by, storable, with_ids
 
 MODEL, TABLE, CALIBRATION = "model", "items", "calibration.json"
-ENTRY_COLUMNS = [*ITEM_COLUMNS, "vector", "crops"]
+ENTRY_COLUMNS = [*ITEM_COLUMNS, *VECTOR_COLUMNS, "crops"]
 INDEX_CACHE_BYTES, METADATA_CACHE_BYTES = 1 << 30, 1 << 27
 
 T = TypeVar("T")
@@ -63,6 +64,7 @@ class Store:
         try:
             self.folder, self.data = folder, generations(folder)[-1]
             self.table = connect(self.data).open_table(TABLE)
+            self._edition = self._model_edition()
         except (IndexError, ValueError) as error:
             raise ResightError(f"{folder} has lost its table. Restore it from a backup.") from error
 
@@ -79,7 +81,11 @@ class Store:
 
     @property
     def is_current(self) -> bool:
-        return generations(self.folder)[-1:] == [self.data]
+        """False after a reindex, or once another store has been made under the same name."""
+        return generations(self.folder)[-1:] == [self.data] and self._edition == self._model_edition()
+
+    def _model_edition(self) -> int | None:
+        return (self.data / MODEL).stat().st_mtime_ns if (self.data / MODEL).exists() else None
 
     @property
     def threshold(self) -> Threshold | None:
@@ -109,9 +115,24 @@ class Store:
         counts = self.columns(["camera"])["camera"].value_counts().to_pylist()
         return dict(sorted((each["values"], each["counts"]) for each in counts))
 
-    def scan(self, columns: Sequence[str], where: Expr | None = None, batch: int = 8192) -> Iterator[Any]:
+    def pictures(self, where: Expr | None = None) -> int:
+        """At most how many crops the items have."""
+        return self.count(where) + (CROPS_PER_TRACK - 1) * self.count(all_of(where, col("track") >= lit(0)))
+
+    def filter(self, camera: Names, after: Moment, before: Moment) -> Expr | None:
+        """A filter that could match nothing is a slip, and must not read as "the person is not there"."""
+        where = seen_by(camera, after, before)
+        for name in listed(camera):
+            if not self.count(seen_by(name)):
+                known = first_few(sorted(filter(None, self.cameras()))) or " none"
+                raise ResightError(f"{self.folder} has no camera '{storable(name)}'. Its cameras are:{known}")
+        if (after or before) and self.count() and not self.count(seen_by(after="0002-01-01T00:00Z")):
+            raise ResightError(f"No item in {self.folder} has a time. Add the files again with --start.")
+        return where
+
+    def scan(self, columns: Sequence[str], where: Expr | None = None) -> Iterator[Any]:
         """Record batches, in the order of storage."""
-        yield from self._query(columns, where).to_batches(batch)
+        yield from self._query(columns, where).to_batches(8192)
 
     def _query(self, columns: Sequence[str], where: Expr | None) -> Any:
         query = self.table.search().select(list(columns)).limit(None)
@@ -124,7 +145,9 @@ class Store:
         return items_in(self.columns(ITEM_COLUMNS, where))
 
     def entries(self, where: Expr | None = None) -> Iterator[list[Entry]]:
-        return map(entries_in, self.scan(ENTRY_COLUMNS, where, batch=256))
+        """A batch at a time, each read by itself, so that a writer can work in between."""
+        ids = self.columns(["id"], where)["id"].to_pylist()
+        return (entries_in(self.columns(ENTRY_COLUMNS, some)) for some in pieces(ids, 1024))
 
     def entry(self, item: str) -> Entry:
         for entry in entries_in(self.columns(ENTRY_COLUMNS, with_ids([item]))):

@@ -2,12 +2,11 @@
 
 import json
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from lancedb.expr import Expr
 
 from resight.embedding.files import ONNX_NAME, load, model_file
 from resight.errors import ResightError
@@ -16,16 +15,11 @@ from resight.formats.versions import FORMAT_VERSIONS, STORE_MARKER
 from resight.gallery import upkeep
 from resight.gallery.items import Entry, Item, embed_entries, schema, to_table
 from resight.gallery.ledger import Ledger
-from resight.gallery.selection import with_ids
+from resight.gallery.selection import pieces
 from resight.gallery.store import MODEL, TABLE, Store, connect, generations, read_json
 from resight.progress import progress_bar
 
 LEDGER, LOCK, BUILDING = "ledger.json", ".lock", ".building"
-IDS_AT_ONCE = 4096
-
-
-def pieces(ids: Sequence[str]) -> Iterator[Expr]:
-    return (with_ids(ids[start : start + IDS_AT_ONCE]) for start in range(0, len(ids), IDS_AT_ONCE))
 
 
 class Writer:
@@ -42,6 +36,7 @@ class Writer:
         self.erased = self.ledger.erasing
         if self.erased:
             self._finish_erasing()
+        self._clear_superseded()
 
     def save_ledger(self) -> None:
         write_text(self.store.folder / LEDGER, json.dumps(vars(self.ledger)))
@@ -49,6 +44,7 @@ class Writer:
     def put(self, entries: Sequence[Entry], replacing: bool = False) -> None:
         """All of them or none. With `replacing`, each takes the place of any item with its id."""
         if entries and replacing:
+            self._note_superseded()
             merge = self.store.table.merge_insert("id").when_matched_update_all()
             merge.when_not_matched_insert_all().execute(to_table(entries))
         elif entries:
@@ -56,7 +52,13 @@ class Writer:
 
     def delete(self, ids: Sequence[str]) -> None:
         for where in pieces(ids):
+            self._note_superseded()
             self.store.table.delete(where)
+
+    def _note_superseded(self) -> None:
+        if not self.ledger.superseded:
+            self.ledger.superseded = True
+            self.save_ledger()
 
     def rewrite(self, changed: Sequence[Item]) -> None:
         """Describe stored items anew, keeping their vectors and crops."""
@@ -65,9 +67,8 @@ class Writer:
             entries = [entry for batch in self.store.entries(where) for entry in batch]
             self.put([entry._replace(item=items[entry.item.id]) for entry in entries], replacing=True)
 
-    def erase(self, items: Sequence[Item]) -> None:
-        for item in items:
-            self.ledger.bar(item)
+    def erase(self, items: Sequence[Item], whole: Collection[str]) -> None:
+        self.ledger.bar(items, whole)
         self.ledger.erasing = [item.id for item in items]
         self.save_ledger()
         self._finish_erasing()
@@ -77,18 +78,27 @@ class Writer:
         # The index holds a compressed copy of each vector, and its centroids were learned from them.
         upkeep.drop_index(self.store.table)
         upkeep.compact(self.store.table)
-        self.ledger.erasing = []
+        self.ledger.erasing, self.ledger.superseded = [], False
         self.save_ledger()
 
+    def _clear_superseded(self) -> None:
+        if self.ledger.superseded:
+            upkeep.compact(self.store.table)
+            self.ledger.superseded = False
+            self.save_ledger()
+
     def maintain(self) -> None:
+        self._clear_superseded()
         if (indexed := upkeep.maintain(self.store.table, self.ledger.indexed)) != self.ledger.indexed:
             self.ledger.indexed = indexed
             self.save_ledger()
 
     def reindex(self, model: str | Path | None) -> None:
-        _build(self.store.folder, model, self.store)
+        try:
+            _build(self.store.folder, model, self.store)
+        finally:
+            self._sweep()
         self.store = Store(self.store.folder)
-        self._sweep()
 
     def _sweep(self) -> None:
         """Delete what an interrupted writer left, since it may hold pictures that are to be erased."""

@@ -98,9 +98,10 @@ def _create(name: str, weights: str, size: tuple[int, int]) -> Any:
             name, pretrained=weights != "random", pretrained_cfg_overlay=local, **options
         )
     except Exception as error:  # The hub's client, safetensors and timm each raise their own.
+        offline = "Without a network, give its model.safetensors with --set network.weights=FILE."
         raise ResightError(
             f"The backbone {name} could not be loaded: {str(error).partition(chr(10))[0]} "
-            "Without a network, give its model.safetensors with --set network.weights=FILE."
+            + (f"Check that {weights} holds timm's weights for it." if local else offline)
         ) from error
 
 

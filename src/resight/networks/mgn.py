@@ -53,7 +53,4 @@ class MGN(Network):
             z_global.append(whole)
             z_local += stripes
         f = [reduce(z) for reduce, z in zip(self.reductions, z_global + z_local, strict=True)]
-        if self.gate is None:
-            return Features(f)
-        w = self.gate(z_global)
-        return Features([part * w[:, k : k + 1] for k, part in enumerate(f)], w)  # Equation 5.
+        return Features(f, None if self.gate is None else self.gate(z_global))

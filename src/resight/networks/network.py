@@ -12,10 +12,17 @@ from resight.formats.model_info import Part
 
 
 class Features(NamedTuple):
-    """The vector's parts, each (B, width), and the gate's weights (B, parts) where there is a gate."""
+    """The vector's parts before any gate, each (B, width), and the gate's weights (B, parts)."""
 
     parts: list[Tensor]
     gate: Tensor | None = None
+
+    def gated(self) -> list[Tensor]:
+        """MGA's equation 5: each part times its weight."""
+        gate = self.gate
+        return (
+            self.parts if gate is None else [part * gate[:, k : k + 1] for k, part in enumerate(self.parts)]
+        )
 
 
 class Network(nn.Module):
@@ -51,6 +58,6 @@ class Descriptor(nn.Module):
         self.network = network
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        parts, gate = self.network(images)
-        vector = torch.cat(parts, dim=1)
-        return (vector,) if gate is None else (vector, gate)
+        features = self.network(images)
+        vector = torch.cat(features.gated(), dim=1)
+        return (vector,) if features.gate is None else (vector, features.gate)

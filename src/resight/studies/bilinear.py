@@ -59,7 +59,8 @@ def plan(size: str) -> Plan:
         Arm(name, "bilinear-p2g", second | own | {"p2g.share": 1}, start)
         for name, (start, own) in WALKS.items()
     ]
-    baseline = Row("Baseline", "plain-both", "cosine", None, True)
+    # The walk's own trunk, which has had as many steps as the rows that it is compared with.
+    baseline = Row("Baseline", "walk", "cosine", None, True)
     walk = Row("Walk", "walk", "cosine", "walk", True)
     hard = Row("Walk, hard samples", "walk-hard", "cosine", "walk", True, (None, 79.15))
     unwalked = Row("All four groups, no walk", "walk-hard-groups", "cosine")

@@ -1,5 +1,6 @@
 """Write a network to a file, and prove that the file gives the network's vectors."""
 
+import hashlib
 import logging
 import warnings
 from collections.abc import Sequence
@@ -49,9 +50,10 @@ def write_model(
         if precision == "fp16":
             _store_as_half(model.graph)
         elif precision == "int8":
-            # Its vectors differ enough that they must not be mixed with the source's.
-            info = replace(info, fingerprint=f"{info.fingerprint}-int8")
             model = quantise(model, (source.normalise(load_pixels(p, info.size)[None]) for p in pictures))
+            # Its vectors must not be mixed with the source's, nor with another calibration's.
+            calibration = hashlib.sha256(model.graph.SerializeToString()).hexdigest()[:8]
+            info = replace(info, fingerprint=f"{info.fingerprint}-int8-{calibration}")
         helper.set_model_props(model, info.to_metadata())
         content = model.SerializeToString()
     else:

@@ -25,7 +25,7 @@ from resight.training.learner import Learner
 from resight.training.loop import Loop
 from resight.training.objective import CustomLoss, Objective
 from resight.training.pictures import TrainingData, prepare
-from resight.training.recipe_files import resolve_recipe
+from resight.training.recipe_files import read_recipe, recipe_names, resolve_recipe
 from resight.training.run import Position, Run
 from resight.training.team import join_team
 from resight.training.validation import describe
@@ -55,8 +55,18 @@ class Job:
         # A model brings its own architecture. What to freeze is the new recipe's choice.
         inherited = dict(self._start.recipe["network"]) if self._start else {}
         inherited.pop("frozen_stages", None)
+        asked = read_recipe(recipe)
+        if recipe not in recipe_names():  # What a user's own file states, holds.
+            inherited = {key: value for key, value in inherited.items() if f"network.{key}" not in asked}
+        elif self._start and recipe != "quick" and asked["network.kind"] != inherited["kind"]:
+            raise ResightError(
+                f"The recipe {recipe} trains a network of kind '{asked['network.kind']}', and {from_model} "
+                f"is of kind '{inherited['kind']}'. Leave out --from or --recipe."
+            )
         custom = {} if network is None else {"kind": "custom", "gate": False}
         self.recipe = resolve_recipe(recipe, {"network": inherited | custom}, *overrides)
+        if self._start and self._start.scorer and not self.recipe.p2g.share:
+            log.warning("This recipe has no [p2g] stage, so the new model will have no pair scorer.")
         if self.recipe.p2g.share == 1 and self.recipe.p2g.freeze_trunk and not self._start:
             raise ResightError(
                 "The second stage alone, on a frozen trunk, needs a trained one. Give --from MODEL."

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from resight.embedding.torch_backend import best_device, place
 from resight.networks.backbone import STAGES, stages_of
-from resight.networks.network import Network
+from resight.networks.network import Features, Network
 from resight.training.augmentation import augment
 from resight.training.objective import Objective
 from resight.training.recipe import Recipe
@@ -33,7 +33,10 @@ class Losses(nn.Module):
         mixed = torch.autocast(images.device.type, self._precision, enabled=self._precision != torch.float32)
         with mixed, torch.set_grad_enabled(self.network.training):
             parts, gate = self.network(images)
-        return self.objective([self._team.gather(part) for part in parts], labels, stage), gate
+        whole = Features(
+            list(map(self._team.gather, parts)), None if gate is None else self._team.gather(gate)
+        )
+        return self.objective(whole, labels, stage), whole.gate
 
 
 class Learner:

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from resight.errors import ResightError
 from resight.formats.model_info import Part
+from resight.networks.network import Features
 from resight.networks.scorer import Scorer
 from resight.training import losses, p2g
 from resight.training.recipe import Recipe
@@ -40,9 +41,11 @@ class Objective(nn.Module):
         scored = widths if recipe.p2g.groups else widths[:1]
         self.scorer = Scorer(scored, recipe.p2g.dropout) if recipe.p2g.share else None
 
-    def forward(self, parts: Sequence[Tensor], labels: Tensor, stage: int) -> dict[str, Tensor]:
+    def forward(self, features: Features, labels: Tensor, stage: int) -> dict[str, Tensor]:
         """Each term by name, computed in float32. Their sum is the loss."""
-        loss, parts = self.recipe.loss, [part.float() for part in parts]
+        loss, parts = self.recipe.loss, [part.float() for part in features.gated()]
+        # On gated parts the triplet loss shuts the gate, since shrinking all distances lowers it.
+        ungated = [part.float() for part in features.parts[: self.globals]]
         terms = {}
         if loss.identity:
             each = [classify(part, labels) for classify, part in zip(self.classifiers, parts, strict=False)]
@@ -52,9 +55,7 @@ class Objective(nn.Module):
             ("contrastive", loss.contrastive, losses.contrastive, loss.contrastive_margin),
         ):
             if weight:
-                terms[name] = (
-                    weight * torch.stack([function(p, labels, margin) for p in parts[: self.globals]]).mean()
-                )
+                terms[name] = weight * torch.stack([function(p, labels, margin) for p in ungated]).mean()
         if loss.pairwise:
             terms["pairwise"] = loss.pairwise * losses.pairwise(
                 torch.cat(parts, 1), labels, loss.pairwise_scale

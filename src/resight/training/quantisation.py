@@ -1,7 +1,9 @@
 """From a float ONNX model to one whose convolutions run in 8 bits."""
 
+import logging
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
@@ -18,7 +20,7 @@ def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.Mode
     tools = quantisation_tools()
     feeds = ({model.graph.input[0].name: batch} for batch in batches)
     reader = type("Reader", (), {"get_next": lambda _: next(feeds, None)})()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _without_advice():
         source, target = Path(folder) / "float.onnx", Path(folder) / "int8.onnx"
         onnx.save(model, source)
         tools.quantize_static(
@@ -35,6 +37,17 @@ def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.Mode
             reduce_range=True,
         )
         return onnx.load(target)
+
+
+@contextmanager
+def _without_advice() -> Iterator[None]:
+    """The quantiser logs advice that is meant for its caller, not for the user."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
 
 
 def _outside_the_trunk(graph: onnx.GraphProto) -> list[str]:

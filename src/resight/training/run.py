@@ -41,12 +41,17 @@ class Run:
     folder: Path
 
     def check_usable(self) -> None:
-        """Refuse a folder that holds someone's other files."""
+        """Refuse a folder in which something would be overwritten."""
         if self.folder.is_file() or (
             not (self.folder / RECORD).exists()
             and any(not p.name.startswith(".") for p in self.folder.glob("*"))
         ):
             raise ResightError(f"{self.folder} exists and is not a run. Give --out a new or empty folder.")
+        if not self.started and any(self.folder.glob("model.*")):
+            raise ResightError(
+                f"{self.folder} holds a model but no checkpoint, so training there would overwrite it. "
+                "Choose a new --out (with --from, to build on that model)."
+            )
 
     @contextmanager
     def claimed(self) -> Iterator[None]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from resight.networks.network import Features
 from resight.networks.weights import build_network
 from resight.training.objective import Objective
 from resight.training.p2g import walk_losses
@@ -37,6 +38,6 @@ def _jobs(recipe: Recipe) -> tuple[Callable[[], None], Callable[[], None]]:
         )
 
     def losses() -> None:
-        torch.autograd.backward([*objective(vectors, labels, 2).values()])
+        torch.autograd.backward([*objective(Features(vectors), labels, 2).values()])
 
     return walk, losses

@@ -12,6 +12,9 @@ from resight.data.images import MAX_PIXELS
 from resight.errors import ResightError
 from resight.progress import log, progress_bar
 
+# A smaller step back is frames out of order, not a joined or restarted recording.
+RESTART_SECONDS = 0.5
+
 
 class UnreadableVideo(ResightError):
     """A fault of one file, past which the work can go on."""
@@ -25,6 +28,12 @@ class Frame:
     seconds: float
     decoded: av.VideoFrame
 
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height, when upright."""
+        width, height = self.decoded.width, self.decoded.height
+        return (height, width) if self.decoded.rotation % 180 else (width, height)
+
     def image(self) -> Image.Image:
         """RGB, turned as a player would show it."""
         image: Image.Image = self.decoded.to_image()  # type: ignore[no-untyped-call]
@@ -34,9 +43,13 @@ class Frame:
 def read_frames(path: Path) -> Iterator[Frame]:
     try:
         # A playlist under a video's name must not make FFmpeg fetch anything.
-        with av.open(str(path.resolve()), options={"protocol_whitelist": "file"}) as container:
-            if not container.streams.video:
-                raise UnreadableVideo(f"{path} has no video stream. Remove it, or give another file.")
+        with av.open(
+            str(path.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        ) as container:
+            if not container.streams.video or container.streams.video[0].codec_context is None:
+                raise UnreadableVideo(
+                    f"{path} has no video in a known codec. Convert it to MP4, or remove it."
+                )
             stream = container.streams.video[0]
             if stream.width * stream.height > MAX_PIXELS:
                 raise UnreadableVideo(f"{path} is past the limit of {MAX_PIXELS:,} pixels. Scale it down.")
@@ -61,11 +74,16 @@ def _decoded(path: Path, packets: "Iterator[av.Packet[Any]]") -> Iterator[av.Vid
 
 
 def _timed(path: Path, frames: Iterator[av.VideoFrame]) -> Iterator[Frame]:
-    origin = None
+    origin, seconds, step = None, 0.0, 0.0
     for number, frame in enumerate(frames, start=1):
         if frame.time is None:
             raise UnreadableVideo(f"{path} has frames with no timestamp. Put the stream into an MP4 file.")
         origin = frame.time if origin is None else origin
-        yield Frame(number, round(frame.time - origin, 6), frame)
+        if frame.time - origin < seconds - RESTART_SECONDS:
+            log.warning("%s: the timestamps start again at frame %d. Its time is counted on.", path, number)
+            origin = frame.time - seconds - step
+        step = max(frame.time - origin - seconds, 0)
+        seconds += step
+        yield Frame(number, round(seconds, 6), frame)
     if origin is None:
         raise UnreadableVideo(f"{path} has no frames. Replace or remove it.")

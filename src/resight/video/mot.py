@@ -13,6 +13,8 @@ from resight.video.frames import Frame
 from resight.video.sightings import Sightings
 
 LAYOUT = "frame,id,left,top,width,height"
+# Trackers follow people a little past the edge. More than this share means another frame size.
+MOST_OUTSIDE = 0.1
 HEADER = re.compile(r"\W*frame\w*(\W+\w+){3}\W+(\w+_)?w(idth)?\W+(\w+_)?h(eight)?\b", re.IGNORECASE)
 
 
@@ -37,10 +39,10 @@ class BoxFile:
         boxes = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
         self._all = Sightings(tracks, boxes, np.where(rows[:, 6] > 0, rows[:, 6], 1))
         self._ends = dict(zip(tracks.tolist(), self._frames.tolist(), strict=True))
-        self._path, self._now = path, 0
+        self._path, self._now, self._size = path, 0, (0, 0)
 
     def look(self, frame: Frame) -> Sightings:
-        self._now = frame.number
+        self._now, self._size = frame.number, frame.size
         here = slice(*np.searchsorted(self._frames, [frame.number, frame.number + 1]))
         return Sightings(self._all.tracks[here], self._all.boxes[here], self._all.scores[here])
 
@@ -52,6 +54,12 @@ class BoxFile:
             raise ResightError(
                 f"{self._path} has boxes up to frame {self._frames[-1]:,}, and the video ends at frame "
                 f"{self._now:,}. Give this video's own file."
+            )
+        if (self._all.boxes[:, :2] >= self._size).any(axis=1).mean() > MOST_OUTSIDE:
+            raise ResightError(
+                "{}: many boxes lie outside the {}×{} frame. Give them in its pixels.".format(
+                    self._path, *self._size
+                )
             )
 
 

@@ -8,11 +8,10 @@ import numpy as np
 from PIL import Image
 
 from resight.arrays import FloatArray
-from resight.data.images import Box, crop
+from resight.data.images import CROPS_PER_TRACK, Box, crop
 from resight.video.frames import Frame
 from resight.video.sightings import BoxSource, Sightings, areas, intersections, overlaps
 
-CROPS = 6
 SMALLEST_SIDE = 4
 SAME_MOMENT, SAME_PLACE = 0.11, 0.4
 
@@ -37,7 +36,7 @@ class Track:
 
     def extend(self, shot: Shot) -> None:
         self.last = max(self.last, shot.seconds)
-        while self.last - self.first >= CROPS * self._span:
+        while self.last - self.first >= CROPS_PER_TRACK * self._span:
             self._span *= 2
         shots, self._shots = [*self._shots.values(), shot], {}
         for each in sorted(shots, key=lambda each: (-each.quality, each.seconds)):

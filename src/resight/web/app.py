@@ -16,7 +16,7 @@ from resight.data.images import decode_file
 from resight.errors import ResightError
 from resight.formats.numbers import parse_box
 from resight.web.guard import Guard
-from resight.web.schemas import MOST_RESULTS, Problem, Search, SearchForm, StoredItem, StoreInfo
+from resight.web.schemas import Listing, Problem, Search, SearchForm, StoredItem, StoreInfo
 from resight.web.table import to_csv
 from resight.workflows.gallery import Gallery
 from resight.workflows.hits import Hits
@@ -102,9 +102,9 @@ def create_app(folder: Path, token: str, host: str) -> FastAPI:
         return gallery.info() | {"name": folder.resolve().name}
 
     @app.get("/api/items", response_model=list[StoredItem])
-    def items(limit: Annotated[int, Query(ge=1, le=MOST_RESULTS)] = 48) -> Any:
+    def items(listing: Annotated[Listing, Query()]) -> Any:
         """The items stored last."""
-        return [item.to_json() for item in gallery.items(limit=limit)]
+        return [item.to_json() for item in gallery.items(**listing.model_dump())]
 
     @app.get(
         "/api/items/{item}/crop", response_class=Response, responses={200: {"content": {"image/png": {}}}}

@@ -8,7 +8,17 @@ from pydantic import BaseModel, ConfigDict, Field
 MOST_PICTURES, MOST_RESULTS = 16, 500
 
 
-class SearchForm(BaseModel):
+class Filters(BaseModel):
+    camera: list[str] = Field([], description="Only items from these cameras.")
+    after: str | None = Field(None, description="An ISO 8601 time, with its zone.")
+    before: str | None = Field(None, description="An ISO 8601 time, with its zone.")
+
+
+class Listing(Filters):
+    limit: int = Field(48, ge=1, le=MOST_RESULTS)
+
+
+class SearchForm(Filters):
     """One person, shown by uploaded pictures, stored items or both."""
 
     model_config = ConfigDict(extra="forbid")
@@ -18,9 +28,6 @@ class SearchForm(BaseModel):
     items: list[str] = Field(
         [], max_length=MOST_PICTURES, description="Ids. They are left out of the results."
     )
-    camera: list[str] = Field([], description="Only items from these cameras.")
-    after: str | None = Field(None, description="An ISO 8601 time, with its zone.")
-    before: str | None = Field(None, description="An ISO 8601 time, with its zone.")
     top: int = Field(10, ge=1, le=MOST_RESULTS)
     rerank: Literal["k-reciprocal", "camera-aware", "query-expansion", "walk"] | None = None
 
@@ -53,7 +60,8 @@ class Result(StoredItem):
 class Search(BaseModel):
     results: list[Result]
     searched: int = Field(description="How many items passed the filters.")
-    found: bool | None = Field(description="Whether any result is a match. Null without a calibration.")
+    found: bool | None = Field(description="Whether there is a match. Null without a calibration.")
+    matches: int = Field(description="How many of the nearest items match, among the results or past them.")
     threshold: float | None
 
 

@@ -34,7 +34,7 @@ class Calibration:
     """
     Attributes:
         false_match_rate: As asked: the share of searches for an absent person that may mark someone.
-        threshold: The cosine distance for a search of all the store's `items`.
+        threshold: The cosine distance for a search of all the store's `items` with one picture.
         miss_rate: The share of the checked people's searches that it leaves without their true match.
         measured_false_match_rate: Among the checked people, at the threshold for a gallery of their size.
     """
@@ -70,12 +70,12 @@ def calibrate(store: str | Path, dataset: str | Path, *, false_match_rate: float
             threshold = fit_threshold(strangers, count, false_match_rate)
             strangers, matches, count = _distances(embeddings.rows(~fitted))
         write_text(writer.store.data / CALIBRATION, json.dumps(asdict(threshold)))
-        items = writer.store.count()
+        items, limit = writer.store.count(), threshold.at(writer.store.pictures())
     return Calibration(
         false_match_rate,
-        threshold=threshold.at(items),
+        threshold=limit,
         items=items,
-        miss_rate=float((matches > threshold.at(items)).mean()),
+        miss_rate=float((matches > limit).mean()),
         measured_false_match_rate=float((strangers <= threshold.at(count)).mean()),
         fitted_identities=len(identities[::2]),
         checked_identities=len(identities[1::2]),

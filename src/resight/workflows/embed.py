@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from resight.data.folders import subfolders
-from resight.data.images import Picture, check_images, find_images
+from resight.data.images import Picture, check_images, digest_images, find_images
 from resight.data.layouts import published_root, read_dataset
 from resight.data.samples import Sample, columns
 from resight.embedding.files import ModelSource, load
@@ -24,7 +24,7 @@ def embed(
 ) -> Embeddings:
     """Embed pictures and folders of them, or one dataset with its labels, and save them if `out` is given.
 
-    Unreadable pictures are listed in `skipped`. In a dataset they are an error, since scores would change.
+    Unreadable pictures are listed in `skipped`. In a CSV or a split dataset they are an error.
     """
     sources = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(each) for each in source]
     target = out and output_path(out, ".npz")
@@ -33,7 +33,10 @@ def embed(
         dataset = read_dataset(sources[0])
         if dataset.junk:
             log.info("Left out %d junk pictures, of identity -1.", dataset.junk)
-        embeddings = embed_samples(opened, dataset.samples)
+        if dataset.split_by_resight and dataset.root.is_dir():  # It may be any nested folder of crops.
+            embeddings = _embed_readable(opened, dataset.samples)
+        else:
+            embeddings = embed_samples(opened, dataset.samples)
     else:
         embeddings = embed_files(opened, list_pictures(sources))
     if target:
@@ -71,10 +74,7 @@ def embed_files(model: Model, paths: Sequence[Path]) -> Embeddings:
 
     outputs = model.outputs(paths, on_error=skip)
     kept, messages = [str(path) for path in paths if str(path) not in skipped], tuple(skipped.values())
-    if not kept:
-        raise ResightError(f"None of the pictures can be read:{first_few(messages)}")
-    for message in messages:
-        log.warning("Skipped: %s", message)
+    _note_skipped(messages, any_left=bool(kept))
     vectors, info = outputs.pop("embedding"), model.info
     return Embeddings(
         vectors,
@@ -101,6 +101,20 @@ def embed_samples(model: Model, samples: Sequence[Sample], digests: Sequence[str
         splits=labels["splits"],
         digests=np.array(digests),
     )
+
+
+def _embed_readable(model: Model, samples: Sequence[Sample]) -> Embeddings:
+    digests, faults = digest_images([sample.path for sample in samples])
+    _note_skipped(faults, any_left=bool(digests))
+    readable = [sample for sample in samples if sample.path in digests]
+    return replace(embed_samples(model, readable, list(digests.values())), skipped=tuple(faults))
+
+
+def _note_skipped(messages: Sequence[str], any_left: bool) -> None:
+    if not any_left:
+        raise ResightError(f"None of the pictures can be read:{first_few(messages)}")
+    for message in messages:
+        log.warning("Skipped: %s", message)
 
 
 def check_same_model(embeddings: Embeddings, model: Model, path: str | Path) -> None:

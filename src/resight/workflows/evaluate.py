@@ -134,6 +134,11 @@ def embed_for_scoring(path: Path, model: Model, with_training: bool, rerank: str
         raise ResightError(
             f"{path} has no query, gallery or test split to score. Add one, or give no split at all."
         )
+    if len({sample.identity for sample in samples}) < 2:
+        raise ResightError(
+            f"{path} has one person to score, '{samples[0].identity}', so no result could be wrong. "
+            "If that is a folder of people, give that folder. Otherwise add people."
+        )
     if dataset.split_by_resight:
         log.info("No split was given, so the %d pictures of the test identities are scored.", len(samples))
     digests, labels = check_images([sample.path for sample in samples]), columns(samples)
@@ -164,6 +169,8 @@ def _separate(embeddings: Embeddings) -> tuple[Embeddings, FloatArray]:
         check_choice("split", split, SPLITS)
     real = embeddings.identities != JUNK
     keep = real & np.isin(splits, SCORED_SPLITS)
+    if (unlabelled := keep & np.isin(embeddings.identities, ["", "nan"])).any():
+        raise ResightError(f"row {unlabelled.argmax()} has no identity. Give it one, or -1 to leave it out.")
     if not keep.any():
         raise ResightError(
             "it has no query, gallery or test rows to score. Embed a dataset with a test split."

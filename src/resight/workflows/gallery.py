@@ -1,8 +1,8 @@
 """Keep a store: fill it, look into it, erase from it, and move it to another model."""
 
 import os
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from resight.progress import log
 with needs_extra("gallery", "A store"):
     import pyarrow.compute as compute
 
-    from resight.gallery.folders import write_folder
+    from resight.gallery.folders import is_exported, write_folder
     from resight.gallery.intake import Intake, Tally
     from resight.gallery.items import ITEM_COLUMNS, Item, items_in
     from resight.gallery.selection import (
@@ -23,7 +23,6 @@ with needs_extra("gallery", "A store"):
         all_of,
         from_source,
         listed,
-        seen_by,
         storable,
         with_ids,
     )
@@ -81,7 +80,7 @@ class Gallery:
     ) -> list[Item]:
         """Ordered by source and time. With `limit`, only that many, those stored last."""
         store = Store(self.path)
-        where = all_of(seen_by(camera, after, before), None if source is None else from_source(source))
+        where = all_of(store.filter(camera, after, before), None if source is None else from_source(source))
         ids = store.columns(["id"], where)["id"]
         if limit is not None and limit < len(ids):
             where = with_ids(ids[len(ids) - max(limit, 0) :].to_pylist())
@@ -105,7 +104,7 @@ class Gallery:
             "model": store.model.info.fingerprint,
             "width": store.model.info.width,
             "indexed": bool(store.table.list_indices()),
-            "calibration": threshold and asdict(threshold) | {"threshold": threshold.at(len(rows))},
+            "calibration": threshold and {"false_match_rate": threshold.false_match_rate},
         }
 
     def remove(
@@ -138,7 +137,7 @@ class Gallery:
                 )
             doomed = [i for i in writer.store.items(where) if cutoff is None or (i.end or i.added) < cutoff]
             if doomed:
-                writer.erase(doomed)
+                writer.erase(doomed, whole=() if ids else _emptied(writer.store, doomed))
         return len(doomed) + len(writer.erased)
 
     def reindex(self, model: str | Path | None = None) -> int:
@@ -153,9 +152,10 @@ class Gallery:
     def export(
         self, out: str | Path, *, camera: Names = None, after: Moment = None, before: Moment = None
     ) -> int:
-        """Write each item's crops to a folder of its own, in a new or empty folder. Returns how many."""
-        store, folder, where = Store(self.path), Path(out), seen_by(camera, after, before)
-        if folder.is_file() or any(folder.glob("[!.]*")):
+        """Write each item's crops to a folder of its own, below `out`. Returns how many."""
+        store, folder = Store(self.path), Path(out)
+        where = store.filter(camera, after, before)
+        if folder.is_file() or not all(map(is_exported, folder.glob("[!.]*"))):
             raise ResightError(f"{folder} holds other files. Give a new or empty folder.")
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         count = 0
@@ -164,3 +164,10 @@ class Gallery:
                 write_folder(folder, entry)
             count += len(batch)
         return count
+
+
+def _emptied(store: Store, doomed: list[Item]) -> set[str]:
+    """The sources of which nothing will be left."""
+    left = Counter(store.columns(["source"])["source"].to_pylist())
+    left.subtract(item.source for item in doomed)
+    return {source for source, count in left.items() if not count}

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resight.data.images import find_images
+from resight.data.images import VIDEO_SUFFIXES, find_images
 from resight.errors import ResightError, first_few, needs_extra
 from resight.gallery.intake import Intake
 from resight.gallery.pictures import PictureAdder, file_content
@@ -17,9 +17,6 @@ if TYPE_CHECKING:
     from resight.video.sightings import BoxSource
 
 DETECTOR = "facebook/detr-resnet-50"
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".3gp"}
-)
 
 
 class Sources:
@@ -54,17 +51,22 @@ class Sources:
         """Unreadable files are skipped and listed, unless nothing else is left."""
         if self._pictures:
             PictureAdder(writer, self._intake).add(self._pictures)
-        for video in self._videos:
-            from resight.gallery.footage import add_video
-            from resight.video.frames import UnreadableVideo
+        if self._videos:
+            self._add_videos(writer)
+        skipped = self._intake.tally.skipped
+        if len(skipped) == len(self._pictures) + len(self._videos):
+            raise ResightError(f"None of the files can be read:{first_few(skipped)}")
 
+    def _add_videos(self, writer: Writer) -> None:
+        from resight.gallery.footage import add_video, follow_moves
+        from resight.video.frames import UnreadableVideo
+
+        follow_moves(writer, self._videos)
+        for video in self._videos:
             try:
                 add_video(writer, self._intake, video, self._method, self._finder)
             except UnreadableVideo as error:
                 self._intake.skip(error)
-        skipped = self._intake.tally.skipped
-        if len(skipped) == len(self._pictures) + len(self._videos):
-            raise ResightError(f"None of the files can be read:{first_few(skipped)}")
 
     def _finder(self) -> "BoxSource":
         if self._box_file:

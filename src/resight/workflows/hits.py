@@ -30,7 +30,8 @@ class Hits(Sequence[Hit]):
     Attributes:
         searched: How many pictures or items they were chosen from.
         skipped: A message for each unreadable gallery file.
-        threshold: In a calibrated store, the cosine distance under which a result is a match.
+        threshold: In a calibrated store, the cosine distance under which a picture is a match.
+        matches: How many of the nearest items match, whether they are among the results or not.
     """
 
     query: str
@@ -38,6 +39,7 @@ class Hits(Sequence[Hit]):
     searched: int
     skipped: tuple[str, ...] = ()
     threshold: float | None = None
+    matches: int = 0
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...
@@ -51,15 +53,16 @@ class Hits(Sequence[Hit]):
 
     @property
     def found(self) -> bool | None:
-        """Whether any result is a match. None without a calibration."""
-        return None if self.threshold is None else any(hit.match for hit in self.results)
+        """Whether there is a match. None without a calibration."""
+        return None if self.threshold is None else self.matches > 0
 
     @property
     def verdict(self) -> str:
         """Empty without a calibration."""
-        matches = sum(bool(hit.match) for hit in self.results)
+        matches, shown = self.matches, sum(bool(hit.match) for hit in self.results)
+        more = f" Ask for more results to see {matches - shown} of them." if matches > shown else ""
         count = f"{matches} matches" if matches > 1 else "1 match" if matches else "No match"
-        return "" if self.threshold is None else f"{count} among {self.searched:,} items."
+        return "" if self.threshold is None else f"{count} among {self.searched:,} items.{more}"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -67,5 +70,6 @@ class Hits(Sequence[Hit]):
             "results": [hit.to_json() for hit in self.results],
             "searched": self.searched,
             "found": self.found,
+            "matches": self.matches,
             "threshold": self.threshold,
         }

@@ -13,7 +13,7 @@ from resight.embedding.model import Model
 from resight.embedding.onnx_backend import OnnxBackend
 from resight.errors import ResightError, check_choice
 from resight.formats.atomic import atomic_path, output_path
-from resight.formats.model_info import IMAGENET_MEAN, IMAGENET_STD, ModelInfo, Part
+from resight.formats.model_info import IMAGENET_MEAN, IMAGENET_STD, METADATA_KEY, ModelInfo, Part
 
 LARGEST_SIDE = 1024
 
@@ -41,11 +41,17 @@ def import_model(
     check_choice("resizing filter", resize, RESAMPLING)
     if len(mean) != 3 or len(std) != 3 or not np.isfinite([mean, std]).all() or min(std) <= 0:
         raise ResightError("--mean and --std take three numbers each, and those of --std must be above 0.")
+    if max(*mean, *std) > 1:
+        raise ResightError("--mean and --std apply to pixels scaled to 0–1. Divide them by 255.")
     if not 0 < min(size) <= max(size) <= LARGEST_SIDE:
         raise ResightError(f"--size is {size[0]}x{size[1]}. Each side must be from 1 to {LARGEST_SIDE}.")
     if not source.is_file() or source.resolve() == target.resolve():
         raise ResightError(f"{source} must be an existing ONNX file, and the output another file.")
     backend = OnnxBackend(source)
+    if METADATA_KEY in backend.metadata:
+        raise ResightError(
+            f"{source} is a Resight model already. Use it with --model, or import its original."
+        )
     backend.check_input(size)
     info = ModelInfo("", size, (), tuple(mean), tuple(std), color=color, resize=resize)
     vectors = Model(backend, info).embed([np.full((*size, 3), level, np.uint8) for level in (64, 128, 192)])

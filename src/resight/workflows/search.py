@@ -107,6 +107,8 @@ def read_query(picture: Picture, name: str, box: Sequence[float] | None) -> Imag
     """The person in `box`, which is x, y, width and height; or the whole picture."""
     image = decode(picture)
     with blamed_on(name):
+        if box is not None and all(0 <= value <= 1 for value in box):
+            raise ResightError("the box lies within 0–1. Multiply it by the picture's size to give pixels.")
         return image if box is None else crop(image, (box[0], box[1], box[0] + box[2], box[1] + box[3]))
 
 

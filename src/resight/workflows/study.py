@@ -1,5 +1,6 @@
 """Run a paper's experiments: train each arm, score each row, and judge each claim."""
 
+import hashlib
 import json
 import math
 import time
@@ -11,13 +12,12 @@ from typing import Any
 
 from resight.arrays import TextArray
 from resight.data.layouts import read_dataset
-from resight.data.samples import SCORED_SPLITS
+from resight.data.samples import SCORED_SPLITS, Dataset
 from resight.embedding.files import load
 from resight.errors import ResightError, check_choice, needs_extra
 from resight.evaluation.scores import QueryScores
 from resight.formats.atomic import write_text
 from resight.formats.embeddings import Embeddings
-from resight.formats.model_info import ModelInfo
 from resight.progress import log
 from resight.report.study import write_study_report
 from resight.studies.findings import findings
@@ -66,7 +66,7 @@ def study(
             f"{dataset} has no test split to score the arms on. Add one, or give no split at all."
         )
     _check_folder(folder, plan)
-    histories = {}
+    histories, vectors = {}, _vectors_folder(folder, data)
     for number, arm in enumerate(plan.arms, start=1):
         log.info("Arm %d of %d: %s", number, len(plan.arms), arm.name)
         result = train(
@@ -80,7 +80,9 @@ def study(
         )
         histories[arm.name] = result.history
         # Time runs out only after new work, so that every call gets further than the last.
-        if not result.finished or (_embed(folder, arm, plan, Path(dataset)) and time.monotonic() >= deadline):
+        if not result.finished or (
+            _embed(folder, vectors, arm, plan, Path(dataset)) and time.monotonic() >= deadline
+        ):
             return {"study": name, "size": size, "finished": False, "arm": arm.name}
     results = {
         "study": name,
@@ -90,7 +92,7 @@ def study(
         "arms": {
             arm: {key: lines[-1][key] for key in ("step", "seconds")} for arm, lines in histories.items()
         },
-        **findings(plan, lambda row: _score(folder, row), with_paper=data.layout == "Market-1501"),
+        **findings(plan, lambda row: _score(folder, vectors, row), with_paper=data.layout == "Market-1501"),
         "costs": plan.costs(folder),
     }
     write_text(folder / RESULTS, json.dumps(results, indent=2))
@@ -103,26 +105,31 @@ def _check_folder(folder: Path, plan: Plan) -> None:
         raise ResightError(f"{folder} holds other files than this study's. Give --out a new or empty folder.")
 
 
-def _vectors_file(folder: Path, info: ModelInfo) -> Path:
-    """Named by the weights, so an arm that left its trunk frozen finds that trunk's vectors."""
-    return folder / "embeddings" / f"{info.fingerprint}.npz"
+def _vectors_folder(folder: Path, data: Dataset) -> Path:
+    """Named by the test split, so that a changed one is embedded again."""
+    rows = [
+        (s.path.name, s.path.stat().st_size, s.identity, s.camera, s.split)
+        for s in data.split(*SCORED_SPLITS)
+    ]
+    return folder / "embeddings" / hashlib.sha256(ascii(rows).encode()).hexdigest()[:16]
 
 
-def _embed(folder: Path, arm: Arm, plan: Plan, dataset: Path) -> bool:
+def _embed(folder: Path, vectors: Path, arm: Arm, plan: Plan, dataset: Path) -> bool:
     """Returns whether there was anything to do."""
     from resight.training.validation import mixed_precision_model
 
     model = mixed_precision_model(folder / arm.name)
-    if (target := _vectors_file(folder, model.info)).exists():
+    # Named by the weights, so an arm that left its trunk frozen finds that trunk's vectors.
+    if (target := vectors / f"{model.info.fingerprint}.npz").exists():
         return False
     metrics = {row.metric for rows in plan.tables.values() for row in rows if row.arm == arm.name}
     embed_for_scoring(dataset, model, with_training="mahalanobis" in metrics).save(target)
     return True
 
 
-def _score(folder: Path, row: Row) -> tuple[QueryScores, TextArray]:
+def _score(folder: Path, vectors: Path, row: Row) -> tuple[QueryScores, TextArray]:
     model = load(folder / row.arm)
-    embeddings = Embeddings.load(_vectors_file(folder, model.info))
+    embeddings = Embeddings.load(vectors / f"{model.info.fingerprint}.npz")
     if row.global_only:
         embeddings = replace(embeddings, vectors=embeddings.vectors[:, : embeddings.parts[0].stop])
     queries = evaluate(embeddings, model=model, metric=row.metric, rerank=row.rerank).results[-1].queries

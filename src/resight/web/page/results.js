@@ -49,10 +49,10 @@ function say(heading, advice, found = false) {
   byId("advice").textContent = advice;
 }
 
-function sayVerdict({ results, searched, found }) {
-  const among = counted(searched, "item"), matches = results.filter((result) => result.match).length;
+function sayVerdict({ results, searched, found, matches }) {
+  const among = counted(searched, "item"), hidden = matches - results.filter((result) => result.match).length;
   if (!results.length) say("Nothing to search", "No other item passes the filters. Tick more cameras, or widen the period.");
-  else if (found) say(`${counted(matches, "match", "matches")} among ${among}`, "Check each by eye. Click a result to search from it.", true);
+  else if (found) say(`${counted(matches, "match", "matches")} among ${among}`, `Check each by eye. ${hidden ? `Show more results to see ${hidden} of them.` : "Click a result to search from it."}`, true);
   else if (found === false) say(`No match among ${among}`, "These are the nearest, and none is close enough. Try another picture of the person.");
   else say(`The ${results.length} nearest of ${among}`, "Ranked only: the person may not be here. Run `resight calibrate` to have matches marked.");
 }

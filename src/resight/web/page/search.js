@@ -36,13 +36,13 @@ async function refresh() {
   byId("main").ariaBusy = "true";
   let results = [], error = "", announce = () => say("The search did not run", "");
   try {
-    const asked = [ask("/api/info"), searching ? ask("/api/search", searchForm()) : ask("/api/items")];
+    const asked = [ask("/api/info"), searching ? ask("/api/search", searchForm()) : ask(`/api/items?${new URLSearchParams(searchForm())}`)];
     const [info, answer] = await Promise.all(asked.map(async (response) => (await response).json()));
     results = searching ? answer.results : answer;
     announce = () => {
       showStore(info);
       if (!info.items) say("This store is empty", "Fill it with `resight gallery add STORE PATH`, then reload this page.");
-      else if (searching) sayVerdict(answer);
+      else if (searching || !results.length) sayVerdict({ ...answer, results, searched: answer.searched ?? 0 });
       else say("Latest in the store", "Click someone to search for them, or give a picture of your own.");
     };
   } catch (failure) {

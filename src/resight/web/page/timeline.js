@@ -8,7 +8,7 @@ function timelineSpans(results) {
     .filter((result) => (onClock ? result.time : result.seconds))
     .map((result) => ({
       result,
-      lane: (onClock && result.camera) || (result.seconds ? fileName(result.path) : "Unknown camera"),
+      lane: (onClock && result.camera) || (result.seconds ? result.path : "Unknown camera"),
       from: onClock ? Date.parse(result.time) / 1000 : result.seconds.first,
       to: onClock ? Date.parse(result.end) / 1000 : result.seconds.last,
     }));
@@ -56,10 +56,11 @@ function showTimeline(results) {
     return linked(button, result.item);
   };
   const names = [...new Set(spans.map((span) => span.lane))].sort((a, b) => a.localeCompare(b, [], { numeric: true }));
+  const paths = new Set(results.map((result) => result.path));
   const lanes = names.map((name) => {
     const rows = stacked(spans.filter((span) => span.lane === name), (24 * (last - first)) / Math.max(panel.clientWidth - 200, 100));
     const tracks = rows.map((row) => make("div", { className: "track" }, ...row.map(mark)));
-    return make("div", { className: "lane" }, make("span", { title: name }, name), make("div", { className: "tracks" }, ...tracks));
+    return make("div", { className: "lane" }, make("span", { title: name }, paths.has(name) ? fileName(name) : name), make("div", { className: "tracks" }, ...tracks));
   });
   panel.replaceChildren(...lanes, timelineAxis(first, last, onClock, place));
   const left = results.length - spans.length;
