@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import softmax
 
+from resight.evaluation.protocol import Protocol
+from resight.evaluation.scores import score_queries
 from resight.formats.model_info import Part
 from resight.networks.scorer import Scorer
 from resight.ranking.distances import Space
@@ -65,3 +67,16 @@ def test_only_the_shortlist_is_reordered(gallery):
     assert list(walked[:8]) == list(
         plain[:8][np.argsort(-ranking.fused_logits(vectors[0], vectors[1:][plain[:8]]))]
     )
+
+
+def test_a_scorer_that_has_only_seen_the_scale_of_the_vectors_already_improves_their_ranking():
+    torch.manual_seed(0)
+    labels = torch.arange(12).repeat_interleave(10)
+    vectors = 7 * (torch.randn(12, 48)[labels] + 1.2 * torch.randn(120, 48))
+    scorer = Scorer([48], dropout=0.5)
+    for _ in range(100):
+        scorer([vectors[::3]])
+    space, protocol = Space(vectors.numpy()), Protocol.of(labels.numpy().astype(str))
+    walk = WalkRanking(space, scorer.stored(0.9, 75), [Part("global", 0, 48)])
+    plain, walked = (score_queries(ranking, protocol).summary()["mAP"] for ranking in (space, walk))
+    assert walked > plain + 0.01

@@ -7,15 +7,22 @@ from torch import Tensor, nn
 
 from resight.formats.model_info import PairScorer
 
+# The logits' first weights, summed over a group's values. docs/methods.md gives the reason for them.
+AFFINITY_SCALE, SCORE_SCALE, SCORE_BIAS = 50.0, 20.0, -5.0
+
 
 class GroupScorer(nn.Module):
-    """s(a, b) = Linear(Dropout(BN((a − b)²))): two logits, for different and for same."""
+    """s(a, b) = Linear(Dropout(BN((a − b)²))): two logits, for different and for same.
+
+    It starts as a distance, so the walk refines the trunk's ranking and does not have to learn it again.
+    """
 
     def __init__(self, width: int, dropout: float):
         super().__init__()
         self.norm, self.dropout, self.linear = nn.BatchNorm1d(width), nn.Dropout(dropout), nn.Linear(width, 2)
-        nn.init.normal_(self.linear.weight, std=0.001)
-        nn.init.zeros_(self.linear.bias)
+        with torch.no_grad():
+            self.linear.weight[:] = torch.tensor([[SCORE_SCALE - AFFINITY_SCALE], [-AFFINITY_SCALE]]) / width
+            self.linear.bias[:] = torch.tensor([0, SCORE_BIAS])
 
     def forward(self, vectors: Tensor) -> Tensor:
         """Logits (B, B, 2) of every pair of vectors (B, D). Each is scored once; the diagonal is zero."""

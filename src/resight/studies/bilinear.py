@@ -20,7 +20,8 @@ REDUCED = {
     "batch.identities": 8,
     "optimizer.classifier_factor": 4.0,
     "validation.on": "held-out",
-    "validation.times": 2,
+    "validation.share": 0.1,
+    "validation.times": 1,
 }
 STAGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "paper": (

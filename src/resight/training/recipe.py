@@ -79,14 +79,14 @@ class ValidationSettings(Settings):
 class P2GSettings(Settings):
     share: Share = 0.0
     rate_factor: Positive = 0.1
-    scorer_factor: Positive = 1.0
+    scorer_factor: Positive = 10.0
     freeze_trunk: bool = False
     groups: bool = True
     hard_samples: bool = True
     hard_positives: int = Field(default=2, ge=1)
     hard_negatives: int = Field(default=9, ge=1)
     dropout: float = Field(default=0.5, ge=0, lt=1)
-    walk_weight: float = Field(default=0.95, ge=0, lt=1)
+    walk_weight: float = Field(default=0.9, ge=0, lt=1)
     shortlist: int = Field(default=75, ge=2, le=1000)
 
 
