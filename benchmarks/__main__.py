@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import embedding, pets, ranking, store, training
+from benchmarks import calibration, embedding, pets, ranking, store, training
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {
@@ -19,6 +19,7 @@ BENCHMARKS = {
         embedding.int8_loss,
         embedding.mgac_int8,
         training.training,
+        calibration.calibration,
         store.million,
         pets.pets_search,
         pets.pets_detector,

@@ -1,20 +1,39 @@
 import numpy as np
 import pytest
 
-from resight.evaluation.threshold import fit_threshold
-from resight.ranking.distances import unit
+from resight.evaluation.protocol import Protocol
+from resight.evaluation.threshold import fit_threshold, nearest_distances, tail_shape
+from resight.ranking.distances import Space, unit
+
+RANDOM = np.random.default_rng
 
 
-@pytest.mark.parametrize("size", [200, 8000])
-def test_the_rate_holds_for_strangers_as_the_gallery_grows(size):
-    random = np.random.default_rng(0)
+def pictures(random, people):
+    """Eight of each person, all much alike."""
+    centres = np.repeat(random.normal(size=(people, 12)), 8, axis=0)
+    return unit((centres + 0.2 * random.normal(size=centres.shape)).astype(np.float32))
 
-    def nearest(queries, gallery):
-        asked, stored = (unit(random.normal(size=(n, 12)).astype(np.float32)) for n in (queries, gallery))
-        return 1 - (asked @ stored.T).max(axis=1)
 
-    threshold = fit_threshold(nearest(3000, 200), 200, 0.05)
-    distances = nearest(3000, size)
-    assert 0.02 < (distances <= threshold.at(size)).mean() < 0.07
-    assert size == 200 or (distances <= threshold.at(200)).mean() > 0.5
-    assert threshold.at(1) == threshold.at(200)
+def fitted(random, people):
+    protocol = Protocol.of(np.repeat(np.arange(people), 8).astype(str))
+    return fit_threshold(nearest_distances(Space(pictures(random, people)), protocol), 0.05)
+
+
+@pytest.mark.parametrize("people", [10, 100])
+@pytest.mark.parametrize("stored", [100, 1000])
+def test_the_rate_holds_for_new_people_as_the_gallery_grows(people, stored):
+    random = RANDOM(0)
+    distances = 1 - (pictures(random, 300) @ pictures(random, stored).T).max(axis=1)
+    rates = [(distances <= fitted(random, people).at(8 * stored)).mean() for _ in range(20)]
+    assert np.mean(rates) < 0.06
+    assert people == 10 or np.mean(rates) > 0.005
+
+
+def test_a_small_gallery_does_not_loosen_the_threshold():
+    threshold = fitted(RANDOM(0), 10)
+    assert threshold.at(1) == threshold.at(72) > threshold.at(73)
+
+
+def test_the_shape_is_found_from_the_tail_alone():
+    distances = RANDOM(0).weibull(5, 20_000)
+    assert tail_shape(np.minimum(distances, 0.8), 2000) == pytest.approx(5, rel=0.05)

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from resight.arrays import FloatArray
 from resight.data.images import check_images
 from resight.data.layouts import read_dataset
 from resight.data.samples import Dataset, Sample
@@ -14,7 +13,7 @@ from resight.data.splits import draw_lots
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, needs_extra
 from resight.evaluation.protocol import Protocol
-from resight.evaluation.threshold import fit_threshold, nearest_distances, strangers_per_query
+from resight.evaluation.threshold import Nearest, fit_threshold, nearest_distances
 from resight.formats.atomic import write_text
 from resight.formats.embeddings import Embeddings
 from resight.progress import log
@@ -66,20 +65,19 @@ def calibrate(store: str | Path, dataset: str | Path, *, false_match_rate: float
         assert embeddings.identities is not None
         fitted = np.isin(embeddings.identities, identities[::2])
         with blamed_on(dataset):
-            strangers, _, count = _distances(embeddings.rows(fitted))
-            threshold = fit_threshold(strangers, count, false_match_rate)
-            strangers, matches, count = _distances(embeddings.rows(~fitted))
+            threshold = fit_threshold(_distances(embeddings.rows(fitted)), false_match_rate)
+            checked = _distances(embeddings.rows(~fitted))
         write_text(writer.store.data / CALIBRATION, json.dumps(asdict(threshold)))
         items, limit = writer.store.count(), threshold.at(writer.store.pictures())
     return Calibration(
         false_match_rate,
         threshold=limit,
         items=items,
-        miss_rate=float((matches > limit).mean()),
-        measured_false_match_rate=float((strangers <= threshold.at(count)).mean()),
+        miss_rate=float((checked.match > limit).mean()),
+        measured_false_match_rate=float((checked.stranger <= threshold.at(checked.strangers)).mean()),
         fitted_identities=len(identities[::2]),
         checked_identities=len(identities[1::2]),
-        checked_searches=len(matches),
+        checked_searches=len(checked.match),
     )
 
 
@@ -94,7 +92,7 @@ def _unseen(data: Dataset, model: Model) -> list[Sample]:
     return [sample for sample in samples if sample.identity not in seen]
 
 
-def _distances(embeddings: Embeddings) -> tuple[FloatArray, FloatArray, int]:
+def _distances(embeddings: Embeddings) -> Nearest:
     assert (
         embeddings.identities is not None and embeddings.paths is not None and embeddings.digests is not None
     )
@@ -104,4 +102,4 @@ def _distances(embeddings: Embeddings) -> tuple[FloatArray, FloatArray, int]:
         for path, own in zip(embeddings.paths, embeddings.digests, strict=True)
     ]
     protocol = Protocol.of(embeddings.identities, embeddings.cameras, None, np.array(views))
-    return *nearest_distances(Space(embeddings.vectors), protocol), strangers_per_query(protocol.identities)
+    return nearest_distances(Space(embeddings.vectors), protocol)
