@@ -57,14 +57,15 @@ def _fill(folder: Path, real: resight.Embeddings) -> tuple[FloatArray, FloatArra
 
 
 def _faiss(stored: FloatArray, queries: FloatArray) -> dict[str, Any]:
-    """As many lists and probes as the store's index has, over full vectors held in memory."""
+    """The store's kind of index, with the same settings, but with all vectors held in memory."""
     import faiss
 
     lists = ITEMS // upkeep.ROWS_PER_PARTITION
-    index = faiss.index_factory(stored.shape[1], f"IVF{lists},Flat", faiss.METRIC_INNER_PRODUCT)
+    index = faiss.index_factory(stored.shape[1], f"IVF{lists},RaBitQfs,RFlat", faiss.METRIC_INNER_PRODUCT)
     index.train(stored[: 64 * lists])
     index.add(stored)
-    index.nprobe = nearest.PROBED_PARTITIONS
+    faiss.extract_index_ivf(index).nprobe = nearest.probed_partitions(ITEMS)
+    index.k_factor = nearest.REFINED / TOP
     return _timed(lambda query: index.search(query[None], TOP)[1][0].tolist(), queries)
 
 

@@ -86,8 +86,9 @@ def test_past_the_limit_an_index_is_built_used_and_renewed_by_erasure(store, que
     assert [opened.search("", vectors[n : n + 1])[0].item.id for n in range(20)] == list(map(str, range(20)))
     store.add(query)
     assert resight.search(query, store)[0].path == str(query)
+    assert len(opened.search("", vectors[:1], top=1000)) == 1000
     with monkeypatch.context() as patch:
-        patch.setattr(nearest, "PROBED_PARTITIONS", 1)
+        patch.setattr(nearest, "probed_partitions", lambda _: 1)
         assert len(opened.search("", vectors[:1], top=500)) < 500
     before = set(store.path.rglob("_indices/*/*"))
     store.remove("7")

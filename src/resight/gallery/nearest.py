@@ -14,9 +14,14 @@ from resight.gallery.store import Store
 from resight.ranking.distances import COVARIANCE_SAMPLE, Space, fit_whitening
 from resight.ranking.neighbours import smallest
 
-PROBED_PARTITIONS = 16
+# One person's pictures scatter: among a million, probing a tenth finds only 89% of the ten nearest.
+PROBED_SHARE, FEWEST_PROBED = 0.25, 128
 # The index ranks by one bit a value. At least this many of its best are measured in full.
-REFINED = 100
+REFINED = 40
+
+
+def probed_partitions(items: int) -> int:
+    return max(FEWEST_PROBED, int(PROBED_SHARE * items / upkeep.ROWS_PER_PARTITION))
 
 
 def store_whitening(store: Store) -> FloatArray:
@@ -37,7 +42,8 @@ def nearest_by_cosine(
     if among <= upkeep.EXACT_UP_TO:
         return search.bypass_vector_index().to_arrow()
     # A filter leaves fewer items in each partition, so more partitions must be looked into.
-    probes = PROBED_PARTITIONS if where is None else PROBED_PARTITIONS * store.count() // among
+    items = among if where is None else store.count()
+    probes = probed_partitions(items) * items // among
     return search.nprobes(probes).refine_factor(max(REFINED // count, 2)).to_arrow()
 
 
