@@ -53,7 +53,7 @@ def test_detections_are_linked_into_a_track_for_each_person(tmp_path):
 
     def detect(_):
         looked.append(len(present))
-        boxes = np.vstack([present[-1].boxes, present[-1].boxes + 1])
+        boxes = np.vstack([present[-1].boxes, present[-1].boxes + 1, [[0, 0, 15, 25]]])
         return boxes, np.full(len(boxes), 0.9)
 
     ended = [(track.first, track.last, len(present)) for track in gather(frames(), DetectedTracks(detect))]

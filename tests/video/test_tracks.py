@@ -44,8 +44,10 @@ def test_a_long_track_keeps_a_few_shots_from_all_over_with_the_best_first():
 
 
 def test_a_clear_box_beats_one_that_is_covered_or_cut():
-    boxes = np.array([[0.0, 0, 10, 20], [20, 0, 30, 22], [24, 0, 34, 22], [95, 0, 105, 22]])
-    assert qualities(Sightings(np.arange(4), boxes, np.ones(4)), boxes.clip(0, 100)).argmax() == 0
+    boxes = np.array(
+        [[5.0, 5, 15, 25], [20, 5, 30, 27], [24, 5, 34, 27], [95, 5, 105, 27], [94, 40, 99.5, 70]]
+    )
+    assert qualities(Sightings(np.arange(5), boxes, np.ones(5)), (100, 200)).argmax() == 0
 
 
 @pytest.mark.parametrize(

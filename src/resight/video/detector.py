@@ -18,6 +18,8 @@ LOOKS_PER_SECOND = 5
 # Weak detections cannot start a track, but carry one through an occlusion.
 LOWEST_SCORE = 0.3
 DUPLICATE_OVERLAP = 0.6
+# In pixels. Shorter boxes hold too little to tell people apart by, and are mostly posts and stones.
+SHORTEST = 40
 
 
 class Detector:
@@ -74,7 +76,8 @@ class DetectedTracks:
             return NOBODY
         self._slot = slot
         boxes, scores = self._detect(frame.image())
-        detections = supervision.Detections(boxes, confidence=scores)
+        tall = boxes[:, 3] - boxes[:, 1] >= SHORTEST
+        detections = supervision.Detections(boxes[tall], confidence=scores[tall])
         linked = self._tracker.update(
             detections.with_nms(DUPLICATE_OVERLAP, class_agnostic=True), timestamp=frame.seconds
         )

@@ -13,6 +13,8 @@ from resight.video.frames import Frame
 from resight.video.sightings import BoxSource, Sightings, areas, intersections, overlaps
 
 SMALLEST_SIDE = 4
+# Detectors stop a box at the frame's edge, so one this near to it probably shows a part of a person.
+EDGE_MARGIN, AT_EDGE = 0.01, 0.25
 SAME_MOMENT, SAME_PLACE = 0.11, 0.4
 
 
@@ -48,16 +50,15 @@ class Track:
         return list(self._shots.values())
 
 
-def qualities(seen: Sightings, inside: FloatArray) -> FloatArray:
-    """High for a large, confident box that neither the frame's edge nor another person cuts into.
-
-    Args:
-        inside: The boxes, clipped to the frame.
-    """
+def qualities(seen: Sightings, size: tuple[int, int]) -> FloatArray:
+    """High for a large, confident box that neither the frame's edge nor another person cuts into."""
+    inside = seen.boxes.clip(0, size * 2)
+    room = np.hstack([inside[:, :2], size - inside[:, 2:]]) / (size * 2)
+    whole = np.where(room.min(axis=1) < EDGE_MARGIN, AT_EDGE, 1)
     shared = intersections(inside, inside)
     np.fill_diagonal(shared, 0)
     clear = (areas(inside) - shared.max(axis=1)) / np.maximum(areas(seen.boxes), 1)
-    return np.asarray(seen.scores * (inside[:, 3] - inside[:, 1]) * clear**4)
+    return np.asarray(seen.scores * (inside[:, 3] - inside[:, 1]) * clear**4 * whole)
 
 
 def gather(
@@ -78,7 +79,7 @@ def gather(
             near = overlaps(inside, marks[abs(marks[:, 0] - frame.seconds) <= SAME_MOMENT, 1:])
             # Each mark bars the one box that fits it best, not also whoever walks beside.
             hits = ((near >= SAME_PLACE) & (near == near.max(axis=0))).any(axis=1)
-            each = zip(seen.tracks.tolist(), inside.tolist(), qualities(seen, inside), hits, strict=True)
+            each = zip(seen.tracks.tolist(), inside.tolist(), qualities(seen, image.size), hits, strict=True)
             for number, (left, top, right, bottom), quality, hit in each:
                 if min(right - left, bottom - top) >= SMALLEST_SIDE:
                     track = in_view.setdefault(number, Track(number, frame.seconds, frame.seconds))
