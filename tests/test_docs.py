@@ -22,7 +22,7 @@ def examples(page):
     return re.findall(r"```(sh|python)\n(.*?)```", PAGES[page], re.DOTALL)
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(examples, PAGES)], ids=lambda page: page.name)
 def test_examples_run(page, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     draw_dataset(tmp_path / "resight-demo" / "figures")
@@ -46,7 +46,10 @@ def test_the_tracker_example_follows_people_who_swap_places():
 
 def test_every_recipe_key_is_explained():
     listed = set(re.findall(r"`(seed|\w+\.[a-z_0-9]+)`[, ]", PAGES[ROOT / "docs" / "recipes.md"]))
-    assert listed - {"resnet18.tv_in1k", "recipe.toml"} == LENGTH_KEYS | flatten(as_tables(Recipe())).keys()
+    assert (
+        listed - {"resnet18.tv_in1k", "recipe.toml", "torch.compile"}
+        == LENGTH_KEYS | flatten(as_tables(Recipe())).keys()
+    )
 
 
 def test_links_lead_somewhere():
