@@ -15,7 +15,8 @@ from resight.embedding.onnx_backend import quantisation_tools
 def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.ModelProto:
     """Per-channel int8 kernels and uint8 activations, whose ranges are measured on `batches` of input.
 
-    The pooling and the heads stay in float: they cost little, and their errors would not average out.
+    The stem, the pooling and the heads stay in float. They cost little; the stem's errors grow through
+    every layer, and the heads' would not average out.
     """
     tools = quantisation_tools()
     feeds = ({model.graph.input[0].name: batch} for batch in batches)
@@ -29,7 +30,7 @@ def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.Mode
             reader,
             quant_format=tools.QuantFormat.QDQ,
             op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
-            nodes_to_exclude=_outside_the_trunk(model.graph),
+            nodes_to_exclude=_stem(model.graph) + _outside_the_trunk(model.graph),
             per_channel=True,
             activation_type=tools.QuantType.QUInt8,
             weight_type=tools.QuantType.QInt8,
@@ -48,6 +49,12 @@ def _without_advice() -> Iterator[None]:
         yield
     finally:
         logging.disable(before)
+
+
+def _stem(graph: onnx.GraphProto) -> list[str]:
+    """The nodes ahead of the second convolution."""
+    convolutions = [place for place, node in enumerate(graph.node) if node.op_type == "Conv"]
+    return [node.name for node in graph.node[: convolutions[1]]] if len(convolutions) > 1 else []
 
 
 def _outside_the_trunk(graph: onnx.GraphProto) -> list[str]:
