@@ -7,7 +7,7 @@ from torch import nn
 from resight.training import winograd
 
 
-@pytest.mark.parametrize("shape", [(1, 3, 4, 4), (2, 5, 8, 4), (3, 2, 12, 16)])
+@pytest.mark.parametrize("shape", [(1, 3, 4, 4), (2, 5, 8, 4), (3, 2, 12, 16), (2, 3, 12, 6), (2, 3, 9, 3)])
 def test_values_and_gradients_equal_the_direct_convolution(shape):
     torch.manual_seed(0)
     maps, kernels = torch.randn(shape, requires_grad=True), torch.randn(4, shape[1], 3, 3, requires_grad=True)
@@ -17,12 +17,22 @@ def test_values_and_gradients_equal_the_direct_convolution(shape):
     torch.testing.assert_close((found, *gradients[1]), (wanted, *gradients[0]), atol=5e-4, rtol=1e-4)
 
 
+def test_in_bf16_the_error_is_about_two_percent():
+    torch.manual_seed(0)
+    maps, kernels = torch.randn(2, 128, 12, 6).relu(), torch.randn(8, 128, 3, 3)
+    wanted = nn.functional.conv2d(maps, kernels, padding=1)
+    with torch.autocast("cpu", torch.bfloat16):
+        found = winograd.convolve(maps, kernels)
+    assert (found - wanted).norm() < 0.03 * wanted.norm()
+
+
 @pytest.mark.parametrize(
     ("changes", "side", "training", "used"),
     [
         ({}, 4, True, True),
         ({}, 4, False, False),
-        ({}, 6, True, False),
+        ({}, 6, True, True),
+        ({}, 7, True, False),
         ({"stride": 2}, 4, True, False),
         ({"groups": 2}, 4, True, False),
         ({"bias": True}, 4, True, False),

@@ -1,56 +1,66 @@
-"""3×3 convolutions by Winograd's F(4×4, 3×3), for training in float32 on a CPU.
+"""3×3 convolutions by Winograd's method, for training on a CPU.
 
 A 4×4 tile of output takes 36 multiplications for each pair of channels, where the direct sum takes 144.
 PyTorch's CPU kernels do not use this. Every step here is linear, so autograd gains as much on the way back.
 """
 
-from functools import cache, partial
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-TILE, PATCH = 4, 6
+# The sides that a tile may have, best first.
+TILES = (4, 3)
 # With fewer channels, moving the tiles about costs more than the multiplications saved.
 FEWEST_CHANNELS = 128
 _POINTS = (0.0, 1.0, -1.0, 2.0, -0.5)
 
 
-def _powers(count: int) -> Tensor:
-    """Evaluates a polynomial of `count` coefficients at each point, and at infinity."""
-    finite = torch.vander(torch.tensor(_POINTS, dtype=torch.float64), count, increasing=True)
-    return torch.cat([finite, torch.eye(count, dtype=torch.float64)[-1:]])
+def _transforms(tile: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Of the kernel, the input and the output, along one axis."""
+
+    def powers(count: int) -> Tensor:
+        """Evaluates a polynomial of `count` coefficients at each point, and at infinity."""
+        points = torch.tensor(_POINTS[: tile + 1], dtype=torch.float64)
+        return torch.cat([torch.vander(points, count, increasing=True), torch.eye(count)[-1:]])
+
+    return powers(3), powers(tile + 2).inverse().T, powers(tile).T
 
 
-def _on_both_axes(matrix: Tensor) -> Tensor:
-    return torch.kron(matrix.contiguous(), matrix.contiguous()).float()
+_TRANSFORMS = {
+    (tall, wide): [
+        torch.kron(rows.contiguous(), columns.contiguous()).float()
+        for rows, columns in zip(_transforms(tall), _transforms(wide), strict=True)
+    ]
+    for tall in TILES
+    for wide in TILES
+}
 
 
-_KERNEL = _on_both_axes(_powers(3))
-_INPUT = _on_both_axes(_powers(PATCH).inverse().T)
-_OUTPUT = _on_both_axes(_powers(TILE).T)
-
-
-@cache
-def _patches(count: int, height: int, width: int) -> Tensor:
-    """The numbers of the padded maps' pixels, ordered by place within a patch, then by patch."""
-    pixels = torch.arange(count * (height + 2) * (width + 2)).view(count, height + 2, width + 2)
-    return pixels.unfold(1, PATCH, TILE).unfold(2, PATCH, TILE).permute(3, 4, 0, 1, 2).flatten()
+def _tile(side: int) -> int:
+    return next((tile for tile in TILES if side % tile == 0), 0)
 
 
 def convolve(maps: Tensor, kernels: Tensor) -> Tensor:
-    """`conv2d(maps, kernels, padding=1)`, for sides that are multiples of 4. Fastest when channels-last."""
+    """`conv2d(maps, kernels, padding=1)`, for sides that 3 or 4 divides. Fastest when channels-last."""
     count, channels, height, width = maps.shape
-    padded = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1)).reshape(-1, channels)
-    patches = _INPUT @ padded.index_select(0, _patches(count, height, width)).view(PATCH**2, -1)
-    filters = _KERNEL @ kernels.permute(2, 3, 1, 0).reshape(9, -1)
-    products = patches.view(PATCH**2, -1, channels) @ filters.view(PATCH**2, channels, -1)
-    tiles = (_OUTPUT @ products.flatten(1)).view(TILE, TILE, count, height // TILE, width // TILE, -1)
+    tall, wide = _tile(height), _tile(width)
+    of_kernel, of_input, of_output = _TRANSFORMS[tall, wide]
+    places = len(of_input)
+    padded = functional.pad(maps.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
+    pixels = torch.arange(padded.numel() // channels).view(padded.shape[:3])
+    # Ordered by place within a patch, then by patch.
+    order = pixels.unfold(1, tall + 2, tall).unfold(2, wide + 2, wide).permute(3, 4, 0, 1, 2).flatten()
+    patches = of_input @ padded.reshape(-1, channels).index_select(0, order).view(places, -1)
+    filters = of_kernel @ kernels.permute(2, 3, 1, 0).reshape(9, -1)
+    products = patches.view(places, -1, channels) @ filters.view(places, channels, -1)
+    tiles = (of_output @ products.flatten(1)).view(tall, wide, count, height // tall, width // wide, -1)
     return tiles.permute(2, 3, 0, 4, 1, 5).reshape(count, height, width, -1).permute(0, 3, 1, 2)
 
 
 def _forward(layer: nn.Conv2d, maps: Tensor) -> Tensor:
-    if layer.training and not (maps.shape[2] % TILE or maps.shape[3] % TILE):
+    if layer.training and _tile(maps.shape[2]) and _tile(maps.shape[3]):
         return convolve(maps, layer.weight)
     return nn.Conv2d.forward(layer, maps)
 
