@@ -32,6 +32,12 @@ def test_stages_of_another_family_cannot_be_frozen():
         build_network(NetworkSettings(backbone="test_vit", weights="random", frozen_stages=2))
 
 
+def test_conv5_can_be_cut_to_its_first_blocks():
+    whole, cut = (build_network(NetworkSettings(weights="random", conv5_blocks=n)) for n in (0, 1))
+    dropped = whole.state_dict().keys() - cut.state_dict().keys()
+    assert {name[: len("trunk.conv5.1")] for name in dropped} == {"trunk.conv5.1"}
+
+
 def test_gem_is_the_cubic_mean_at_first():
     whole, top = Pooling("gem")(torch.tensor([[[[1.0, 2.0], [0.0, 3.0]]]]), [(0, 1), (0, 0.5)])
     assert (whole.item(), top.item()) == pytest.approx((9 ** (1 / 3), 4.5 ** (1 / 3)))

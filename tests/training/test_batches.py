@@ -55,3 +55,20 @@ def test_erasing_hits_half_the_pictures_with_up_to_two_fifths_of_their_area():
     erased = (images == 0).float().mean(dim=(1, 2, 3))
     assert 160 < erased.count_nonzero() < 240
     assert 0.35 < erased.max() < 0.44
+
+
+def test_tone_changes_every_other_picture_and_keeps_red_red():
+    torch.manual_seed(0)
+    pixels = torch.tensor([200, 40, 40], dtype=torch.uint8).repeat(40, 8, 4, 1)
+    plain, toned = (augment(pixels, AugmentSettings(erase=0, tone=tone)) for tone in (0, 0.25))
+    assert (plain != toned).flatten(1).any(dim=1).tolist() == [True, False] * 20
+    assert (toned.argmax(dim=1) == 0).all()
+
+
+def test_blur_takes_the_detail_from_its_share_of_pictures():
+    torch.manual_seed(0)
+    pixels = torch.randint(256, (100, 192, 16, 3), dtype=torch.uint8)
+    plain, blurred = (augment(pixels, AugmentSettings(flip=0, erase=0, blur=blur)) for blur in (0, 0.3))
+    changed = (plain != blurred).flatten(1).any(dim=1)
+    assert 15 < changed.sum() < 45
+    assert blurred[changed].diff(dim=2).std() < plain.diff(dim=2).std() / 4

@@ -9,7 +9,7 @@ from resight.ranking.distances import unit
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-@pytest.mark.parametrize(("recipe", "compiled"), [("mgac", False), ("best", True)])
+@pytest.mark.parametrize(("recipe", "compiled"), [("mgac", False), ("bundled", False), ("best", True)])
 def test_a_run_on_the_gpu_learns_and_gives_the_cpus_vectors(figures, gallery, tmp_path, recipe, compiled):
     overrides = TINY | {"optimizer.rate": 2e-3, "optimizer.compile": compiled}
     torch.cuda.reset_peak_memory_stats()

@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from resight.training import losses
+from resight.training.recipe import LossSettings
 
 LABELS = torch.tensor([0, 0, 1, 1])
 
@@ -33,3 +34,12 @@ def test_duplicate_zero_and_huge_vectors_give_finite_gradients(loss, labels, sca
     value.backward()
     assert value.isfinite()
     assert vectors.grad.isfinite().all()
+
+
+def test_the_memory_sets_a_batch_against_earlier_ones_until_they_are_overwritten():
+    memory = losses.MemoryLoss(2, LossSettings(memory_size=3, pairwise_scale=2))
+    across, up = torch.tensor([[3.0, 0]]), torch.tensor([[0, 5.0]])
+    found = [memory(v, torch.tensor([label])).item() for v, label in [(up, 1)] + [(across, 0)] * 3]
+    # Matches so far: one, then two. The last batch takes the place of the only other person.
+    wanted = [0, math.log(1 + math.exp(-2)), math.log(1 + 2 * math.exp(-2)), 0]
+    assert found == pytest.approx(wanted, abs=1e-6)

@@ -38,6 +38,7 @@ def test_a_length_replaces_the_recipes_own():
         ("[optimizer]\nrate = nan", "optimizer.rate"),
         ("[network]\ngate = true", "needs kind = 'mgn'"),
         ("[schedule]\nsteps = 1\nepochs = 2", "exactly one"),
+        ("[loss]\nmemory = 1\nmemory_size = 63", "memory_size must be at least"),
         ("[batch", "not valid UTF-8 TOML"),
     ],
 )

@@ -75,6 +75,19 @@ def test_a_killed_and_a_paused_run_ends_as_an_unbroken_one(figures, tmp_path):
     )
 
 
+def test_the_bundled_recipe_learns_and_resumes_with_its_momentum_and_memory(figures, tmp_path):
+    options = {
+        "recipe": "bundled",
+        "overrides": {"loss.memory_size": 40, "optimizer.rate": 5e-3},
+        "steps": 40,
+    }
+    whole = train(figures, tmp_path / "whole", **options)
+    assert whole.history[-1]["memory"] < 0.9 * whole.history[0]["memory"]
+    train(figures, tmp_path / "paused", stop_after=0, **options)
+    resumed = train(figures, tmp_path / "paused", **options)
+    torch.testing.assert_close(weights(resumed.run), weights(whole.run), rtol=0, atol=0)
+
+
 def test_ctrl_c_saves_the_step_in_hand(figures, tmp_path):
     def interrupting(vectors, labels):
         os.kill(os.getpid(), signal.SIGINT)

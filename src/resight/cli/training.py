@@ -24,7 +24,9 @@ StopAfterOption = Annotated[
 def train(
     dataset: DatasetArgument,
     out: Annotated[Path, Option("--out", "-o", help="The run folder. An existing run is continued.")],
-    recipe: Annotated[str, Option(help="quick, mgn, mgac, bilinear-p2g, best, or a TOML file.")] = "quick",
+    recipe: Annotated[
+        str, Option(help="quick, bundled, mgn, mgac, bilinear-p2g, best, or a TOML file.")
+    ] = "quick",
     settings: SetOption = None,
     seed: Annotated[int | None, Option(help="The seed of every random choice.")] = None,
     from_model: Annotated[

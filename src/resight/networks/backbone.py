@@ -41,7 +41,7 @@ def load_backbone(settings: NetworkSettings, pretrained: bool) -> Backbone:
     resnet = _create(settings.backbone, settings.weights if pretrained else "random", settings.size)
     if not isinstance(resnet, timm.models.ResNet):
         return _undivided(resnet, settings)
-    conv5 = resnet.layer4
+    conv5 = resnet.layer4[: settings.conv5_blocks or None]
     if settings.bottleneck != "plain":
         if not all(hasattr(block, "conv3") and hasattr(block, "bn2") for block in conv5):
             raise ResightError(
@@ -70,10 +70,10 @@ class LastMap(nn.Module):
 
 def _undivided(features: Any, settings: NetworkSettings) -> Backbone:
     """Other families have no stages in common, so the whole network is the stem, and keeps its strides."""
-    if settings.bottleneck != "plain" or settings.frozen_stages:
+    if settings.bottleneck != "plain" or settings.frozen_stages or settings.conv5_blocks:
         raise ResightError(
             f"{settings.backbone} is not of timm's ResNet family, so it has no stages to replace or freeze. "
-            "Set network.bottleneck = 'plain' and network.frozen_stages = 0."
+            "Set network.bottleneck = 'plain', network.conv5_blocks = 0 and network.frozen_stages = 0."
         )
     conv2, conv3, conv4, conv5 = (nn.Sequential(nn.Identity()) for _ in range(4))
     channels = features.feature_info.channels()[-1]

@@ -11,11 +11,17 @@ from resight.training.recipe import AugmentSettings
 
 ERASED_AREA = (0.02, 0.4)
 ERASED_ASPECT = 3.33
+# How many pixels tall a far-away person is.
+BLURRED_HEIGHT = (40, 96)
 
 
 def augment(pixels: Tensor, settings: AugmentSettings) -> Tensor:
     """From uint8 RGB (B, H, W, 3) to normalised, channels-last network input (B, 3, H, W)."""
     images = pixels / 255
+    if settings.tone:  # Every other picture, so that each identity is seen both ways in a batch.
+        images[::2] = _retone(images[::2], settings.tone)
+    if settings.blur:
+        images = _blur(images, settings.blur)
     if settings.colour:
         images = _relight(images, settings.colour)
     images = ((images - images.new_tensor(IMAGENET_MEAN)) / images.new_tensor(IMAGENET_STD)).permute(
@@ -38,6 +44,27 @@ def _relight(images: Tensor, strength: float) -> Tensor:
     balance = _uniform(images, 1 - strength / 4, 1 + strength / 4, 1, 1, 3)
     grey = images.mean(dim=(1, 2, 3), keepdim=True)
     return (torch.lerp(grey, images, contrast) * (exposure * balance)).clamp(0, 1)
+
+
+def _retone(images: Tensor, strength: float) -> Tensor:
+    """Another make of camera: saturation, gamma and exposure change by a factor of up to exp(`strength`)."""
+    saturation, gamma, exposure = (_uniform(images, -strength, strength, 1, 1, 1).exp() for _ in range(3))
+    cast = _uniform(images, -0.4 * strength, 0.4 * strength, 1, 1, 3).exp()
+    images = torch.lerp(images.mean(dim=3, keepdim=True), images, saturation).clamp(1e-4, 1)
+    return ((images.log() * gamma).exp() * (exposure * cast)).clamp(max=1)
+
+
+def _blur(images: Tensor, chance: float) -> Tensor:
+    """Some pictures lose their detail, as if taken from afar and enlarged."""
+    count, height, width, _ = images.shape
+    chosen, rows = (torch.rand(count) < chance).nonzero()[:, 0], int(torch.randint(*BLURRED_HEIGHT, ()))
+    if not len(chosen) or rows >= height:
+        return images
+    small = functional.interpolate(
+        images[chosen].permute(0, 3, 1, 2), (rows, rows * width // height), mode="bilinear", antialias=True
+    )
+    images[chosen] = functional.interpolate(small, (height, width), mode="bilinear").permute(0, 2, 3, 1)
+    return images
 
 
 def _move(images: Tensor, shift: float, zoom: float) -> Tensor:

@@ -18,6 +18,7 @@ from resight.errors import ResightError
 from resight.formats.atomic import atomic_path
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import CustomNetwork, Network
+from resight.networks.settings import NetworkSettings
 from resight.networks.weights import build_network, load_weights, read_weights, serialise_weights
 from resight.progress import log
 from resight.training.export import write_model
@@ -53,7 +54,7 @@ class Job:
         if self._start_file:
             self._start_weights, self._start = read_weights(self._start_file)
         # A model brings its own architecture. What to freeze is the new recipe's choice.
-        inherited = dict(self._start.recipe["network"]) if self._start else {}
+        inherited = NetworkSettings(**self._start.recipe["network"]).model_dump() if self._start else {}
         inherited.pop("frozen_stages", None)
         asked = read_recipe(recipe)
         if recipe not in recipe_names():  # What a user's own file states, holds.

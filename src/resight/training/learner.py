@@ -9,6 +9,7 @@ from resight.embedding.torch_backend import best_device, place
 from resight.networks.backbone import STAGES, stages_of
 from resight.networks.network import Features, Network
 from resight.training.augmentation import augment
+from resight.training.muon import Muon, suits_muon
 from resight.training.objective import Objective
 from resight.training.recipe import Recipe
 from resight.training.team import ALONE, Team
@@ -46,15 +47,15 @@ class Learner:
         self.network, self.objective = place(network, self.device), objective.to(self.device)
         if recipe.optimizer.compile:
             network.compile(dynamic=False)
-        elif (self.device.type, self.precision) == ("cpu", torch.float32):
+        elif self.device.type == "cpu" and (self.precision == torch.float32 or recipe.optimizer.winograd):
             accelerate(network)
         self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
         self._frozen.requires_grad_(False)
         self._losses = team.shared(Losses(self.network, self.objective, self.precision, team))
-        self._optimizer = self._make_optimizer()
+        self._optimizers = self._make_optimizers()
         self._scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
 
-    def _make_optimizer(self) -> torch.optim.Optimizer:
+    def _make_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         settings = self.recipe.optimizer
         factors = dict.fromkeys([*self.network.parameters(), *self.objective.parameters()], 1.0)
         for module, factor in (
@@ -63,14 +64,26 @@ class Learner:
             (self.objective.scorer or nn.Identity(), self.recipe.p2g.scorer_factor),
         ):
             factors |= dict.fromkeys(module.parameters(), factor)
-        groups = [
-            {"params": [p for p in factors if factors[p] == factor], "base_rate": settings.rate * factor}
-            for factor in sorted(set(factors.values()))
-        ]
-        kind = torch.optim.AdamW if settings.kind == "adamw" else torch.optim.Adam
-        return kind(
-            groups, weight_decay=settings.weight_decay, amsgrad=settings.kind == "amsgrad", fused=True
+
+        def groups(parameters: list[nn.Parameter]) -> list[dict[str, Any]]:
+            return [
+                {"params": [p for p in parameters if factors[p] == each], "base_rate": settings.rate * each}
+                for each in sorted(set(factors.values()))
+            ]
+
+        kernels = {p for p in self.network.parameters() if settings.kind == "muon" and suits_muon(p)}
+        adam = (torch.optim.Adam if settings.kind in ("adam", "amsgrad") else torch.optim.AdamW)(
+            groups([p for p in factors if p not in kernels]),
+            weight_decay=settings.weight_decay,
+            amsgrad=settings.kind == "amsgrad",
+            fused=True,
         )
+        if not kernels:
+            return {"optimizer": adam}
+        # Small gradients would vanish in fp16.
+        precision = torch.bfloat16 if self.precision == torch.bfloat16 else torch.float32
+        muon = Muon(groups([p for p in factors if p in kernels]), settings.weight_decay, precision)
+        return {"optimizer": adam, "muon": muon}
 
     def step(self, pixels: Tensor, labels: Tensor, stage: int, rate: float) -> dict[str, float]:
         """Returns `loss`, its terms, and the gate's mean weights.
@@ -84,11 +97,12 @@ class Learner:
         images = augment(pixels.to(self.device), self.recipe.augment)
         terms, gate = self._losses(images, labels.to(self.device), stage)
         loss = torch.stack(list(terms.values())).sum()
-        for group in self._optimizer.param_groups:
-            group["lr"] = group["base_rate"] * rate
-        self._optimizer.zero_grad()
+        self._losses.zero_grad()
         self._scaler.scale(loss).backward()
-        self._scaler.step(self._optimizer)
+        for optimizer in self._optimizers.values():
+            for group in optimizer.param_groups:
+                group["lr"] = group["base_rate"] * rate
+            self._scaler.step(optimizer)
         self._scaler.update()
         if gate is not None:
             means = zip(self.network.parts, gate.float().mean(dim=0), strict=True)
@@ -103,8 +117,8 @@ class Learner:
         return {
             "network": self.network,
             "objective": self.objective,
-            "optimizer": self._optimizer,
             "scaler": self._scaler,
+            **self._optimizers,
         }
 
     def state_dict(self) -> dict[str, Any]:

@@ -43,11 +43,40 @@ def contrastive(vectors: Tensor, labels: Tensor, margin: float) -> Tensor:
 
 def pairwise(vectors: Tensor, labels: Tensor, scale: float) -> Tensor:
     """A soft triplet loss over all of an anchor's pairs: log(1 + Σ_p Σ_n exp(scale × (cos_n − cos_p)))."""
-    units, (positive, negative) = functional.normalize(vectors), pair_masks(labels)
-    logits = scale * units @ units.T
+    units = functional.normalize(vectors)
+    return _soft_triplet(scale * units @ units.T, *pair_masks(labels))
+
+
+def _soft_triplet(logits: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
     worst_negative = logits.masked_fill(~negative, -1e4).logsumexp(dim=1)
     worst_positive = (-logits).masked_fill(~positive, -1e4).logsumexp(dim=1)
     return functional.softplus(worst_negative + worst_positive).mean()
+
+
+class MemoryLoss(nn.Module):
+    """`pairwise`, between a batch and the latest vectors of all batches (Wang et al., 2020).
+
+    One batch seldom holds a person's lookalikes or their hardest views. The memory does.
+    """
+
+    vectors: Tensor
+    labels: Tensor
+    written: Tensor
+
+    def __init__(self, width: int, settings: LossSettings):
+        super().__init__()
+        self._scale = settings.pairwise_scale
+        self.register_buffer("vectors", torch.zeros(settings.memory_size, width))
+        self.register_buffer("labels", torch.full((settings.memory_size,), -1))
+        self.register_buffer("written", torch.tensor(0))
+
+    def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
+        units, size = functional.normalize(vectors), len(self.labels)
+        slots = (self.written + torch.arange(len(labels), device=labels.device)) % size
+        self.vectors[slots], self.labels[slots] = units.detach(), labels
+        self.written += len(labels)
+        same = labels[:, None] == self.labels
+        return _soft_triplet(self._scale * units @ self.vectors.T, same, ~same & (self.labels >= 0))
 
 
 class IdentityLoss(nn.Module):

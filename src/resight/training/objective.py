@@ -26,9 +26,8 @@ class Objective(nn.Module):
     ):
         super().__init__()
         loss = recipe.loss
-        if not (
-            loss.identity or loss.triplet or loss.contrastive or loss.pairwise or recipe.p2g.share or custom
-        ):
+        weights = (loss.identity, loss.triplet, loss.contrastive, loss.pairwise, loss.memory)
+        if not (any(weights) or recipe.p2g.share or custom):
             raise ResightError("Every loss of the recipe has weight 0. Set one, such as loss.identity = 1.")
         self.recipe, self.custom = recipe, custom
         widths = [part.stop - part.start for part in parts]
@@ -38,6 +37,7 @@ class Objective(nn.Module):
         self.classifiers = nn.ModuleList(
             losses.IdentityLoss(width, identities, loss) for width in classified if loss.identity
         )
+        self.memory = losses.MemoryLoss(sum(widths), loss) if loss.memory else None
         scored = widths if recipe.p2g.groups else widths[:1]
         self.scorer = Scorer(scored, recipe.p2g.dropout) if recipe.p2g.share else None
 
@@ -60,6 +60,8 @@ class Objective(nn.Module):
             terms["pairwise"] = loss.pairwise * losses.pairwise(
                 torch.cat(parts, 1), labels, loss.pairwise_scale
             )
+        if self.memory is not None:
+            terms["memory"] = loss.memory * self.memory(torch.cat(parts, 1), labels)
         if self.custom is not None:
             terms["custom"] = self.custom(torch.cat(parts, 1), labels)
         if self.scorer is not None:

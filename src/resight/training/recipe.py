@@ -26,6 +26,8 @@ class AugmentSettings(Settings):
     shift: Share = 0.0
     zoom: float = Field(default=0.0, ge=0, lt=1)
     colour: Share = 0.0
+    tone: Share = 0.0
+    blur: Share = 0.0
     erase: Share = 0.5
 
 
@@ -42,15 +44,18 @@ class LossSettings(Settings):
     contrastive_margin: Weight = 1.0
     pairwise: Weight = 0.0
     pairwise_scale: Positive = 16.0
+    memory: Weight = 0.0
+    memory_size: Count = 8192
 
 
 class OptimizerSettings(Settings):
-    kind: Literal["adam", "amsgrad", "adamw"] = "adam"
+    kind: Literal["adam", "amsgrad", "adamw", "muon"] = "adam"
     rate: Positive = 3.5e-4
     weight_decay: Weight = 5e-4
     classifier_factor: Positive = 1.0
     conv5_factor: Positive = 1.0
     mixed_precision: bool = True
+    winograd: bool = False
     compile: bool = False
 
 
@@ -100,3 +105,9 @@ class Recipe(Settings):
     schedule: ScheduleSettings = ScheduleSettings(epochs=20)
     validation: ValidationSettings = ValidationSettings()
     p2g: P2GSettings = P2GSettings()
+
+    @model_validator(mode="after")
+    def _memory_holds_a_batch(self) -> Self:
+        if self.loss.memory and self.loss.memory_size < self.batch.identities * self.batch.images:
+            raise ValueError("loss.memory_size must be at least batch.identities × batch.images")
+        return self
