@@ -6,10 +6,15 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy as np
 import onnx
+from onnx import numpy_helper
 
 from resight.arrays import FloatArray
 from resight.embedding.onnx_backend import quantisation_tools
+
+# Without VNNI, x86 adds pairs of products in 16 bits. Kernels of 7 bits cannot overflow that.
+LARGEST_WEIGHT = 64
 
 
 def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.ModelProto:
@@ -34,10 +39,35 @@ def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.Mode
             per_channel=True,
             activation_type=tools.QuantType.QUInt8,
             weight_type=tools.QuantType.QInt8,
-            # Without VNNI, x86 adds pairs of products in 16 bits. 7-bit kernels cannot overflow that.
             reduce_range=True,
         )
-        return onnx.load(target)
+        quantised = onnx.load(target)
+    _round_again(quantised.graph, model.graph)
+    return quantised
+
+
+def round_keeping_sums(values: FloatArray) -> FloatArray:
+    """Whole numbers near `values`, whose sum along the last axis is the nearest to theirs.
+
+    >>> round_keeping_sums(np.array([0.3, 0.4, 2.3])).tolist()
+    [0.0, 1.0, 2.0]
+    """
+    floors = np.floor(values)
+    remainders = values - floors
+    ranks = np.argsort(np.argsort(-remainders, kind="stable"))
+    rounded: FloatArray = floors + (ranks < remainders.sum(axis=-1, keepdims=True).round())
+    return rounded
+
+
+def _round_again(quantised: onnx.GraphProto, source: onnx.GraphProto) -> None:
+    """Neighbouring pixels are alike, so most of a kernel's rounding error is the error in its sum."""
+    stored = {tensor.name: tensor for tensor in quantised.initializer}
+    for tensor in source.initializer:
+        if len(tensor.dims) == 4 and (whole := stored.get(f"{tensor.name}_quantized")):
+            steps = numpy_helper.to_array(stored[f"{tensor.name}_scale"])[:, None, None]
+            kernels = numpy_helper.to_array(tensor).reshape(*tensor.dims[:2], -1)
+            rounded = round_keeping_sums((kernels / steps).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT))
+            whole.CopyFrom(numpy_helper.from_array(rounded.astype(np.int8).reshape(tensor.dims), whole.name))
 
 
 @contextmanager
