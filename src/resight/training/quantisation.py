@@ -62,8 +62,9 @@ def round_keeping_sums(values: FloatArray) -> FloatArray:
 def _round_again(quantised: onnx.GraphProto, source: onnx.GraphProto) -> None:
     """Neighbouring pixels are alike, so most of a kernel's rounding error is the error in its sum."""
     stored = {tensor.name: tensor for tensor in quantised.initializer}
+    convolved = {node.input[1] for node in source.node if node.op_type == "Conv"}
     for tensor in source.initializer:
-        if len(tensor.dims) == 4 and (whole := stored.get(f"{tensor.name}_quantized")):
+        if tensor.name in convolved and (whole := stored.get(f"{tensor.name}_quantized")):
             steps = numpy_helper.to_array(stored[f"{tensor.name}_scale"])[:, None, None]
             kernels = numpy_helper.to_array(tensor).reshape(*tensor.dims[:2], -1)
             rounded = round_keeping_sums((kernels / steps).clip(-LARGEST_WEIGHT, LARGEST_WEIGHT))
