@@ -1,7 +1,12 @@
 import pytest
 import torch
+from tiny import TINY
 
+from resight.networks.weights import build_network
+from resight.training import learner
 from resight.training.muon import Muon, orthogonalise, suits_muon
+from resight.training.objective import Objective
+from resight.training.recipe_files import resolve_recipe
 
 
 @pytest.mark.parametrize("wide", [True, False])
@@ -36,3 +41,12 @@ def test_a_zero_gradient_leaves_only_the_decay():
 def test_stems_depthwise_kernels_and_norms_are_left_to_adam():
     shapes = [(64, 64, 3, 3), (16, 512), (64, 3, 7, 7), (64, 1, 3, 3), (64,), ()]
     assert [suits_muon(torch.empty(shape)) for shape in shapes] == [True, True, False, False, False, False]
+
+
+def test_a_frozen_trunk_trains_on_under_fp16s_scaler(monkeypatch):
+    monkeypatch.setattr(learner, "fast_precision", lambda _: torch.float16)
+    recipe = resolve_recipe("bundled", TINY | {"p2g.share": 0.5, "p2g.freeze_trunk": True})
+    network = build_network(recipe.network)
+    taught = learner.Learner(recipe, network, Objective(recipe, network.parts, 4))
+    pixels = torch.randint(256, (16, 64, 32, 3), dtype=torch.uint8)
+    assert taught.step(pixels, torch.arange(16) // 4, 2, 1.0)["pair"] > 0

@@ -17,6 +17,7 @@ from resight.training.recipe_files import resolve_recipe
 from resight.training.team import ALONE, join_team
 
 PLAIN = TINY | {"augment.flip": 0, "augment.erase": 0, "optimizer.mixed_precision": False, "p2g.share": 0.5}
+PLAIN |= {"optimizer.kind": "muon", "loss.memory": 1, "loss.memory_size": 40}
 
 
 def gradients(team):

@@ -4,7 +4,10 @@ import pytest
 import torch
 from torch import nn
 
-from resight.training import winograd
+from resight.networks.network import CustomNetwork
+from resight.training import learner, winograd
+from resight.training.objective import Objective
+from resight.training.recipe import Recipe
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 4, 4), (2, 5, 8, 4), (3, 2, 12, 16), (2, 3, 12, 6), (2, 3, 9, 3)])
@@ -17,9 +20,10 @@ def test_values_and_gradients_equal_the_direct_convolution(shape):
     torch.testing.assert_close((found, *gradients[1]), (wanted, *gradients[0]), atol=5e-4, rtol=1e-4)
 
 
-def test_in_bf16_the_error_is_about_two_percent():
+@pytest.mark.parametrize("sides", [(12, 6), (24, 12)])
+def test_in_bf16_the_error_is_about_two_percent(sides):
     torch.manual_seed(0)
-    maps, kernels = torch.randn(2, 128, 12, 6).relu(), torch.randn(8, 128, 3, 3)
+    maps, kernels = torch.randn(2, 128, *sides).relu(), torch.randn(8, 128, 3, 3)
     wanted = nn.functional.conv2d(maps, kernels, padding=1)
     with torch.autocast("cpu", torch.bfloat16):
         found = winograd.convolve(maps, kernels)
@@ -47,3 +51,17 @@ def test_only_the_layers_that_fit_use_it_and_none_changes(monkeypatch, changes, 
     winograd.accelerate(fast)
     torch.testing.assert_close(fast(maps), plain(maps), atol=1e-4, rtol=1e-4)
     assert bool(calls) == used
+
+
+@pytest.mark.parametrize(
+    ("precision", "asked", "used"),
+    [(torch.float32, False, True), (torch.bfloat16, False, False), (torch.bfloat16, True, True)],
+)
+def test_in_bf16_only_a_recipe_that_asks_uses_it(monkeypatch, precision, asked, used):
+    accelerated = []
+    monkeypatch.setattr(learner, "accelerate", accelerated.append)
+    monkeypatch.setattr(learner, "best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr(learner, "fast_precision", lambda _: precision)
+    recipe, network = Recipe(optimizer={"winograd": asked}), CustomNetwork(nn.Flatten(), (2, 2))
+    learner.Learner(recipe, network, Objective(recipe, network.parts, 2))
+    assert bool(accelerated) == used

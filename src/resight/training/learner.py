@@ -102,7 +102,9 @@ class Learner:
         for optimizer in self._optimizers.values():
             for group in optimizer.param_groups:
                 group["lr"] = group["base_rate"] * rate
-            self._scaler.step(optimizer)
+            # A frozen trunk leaves Muon no gradient, which the scaler would refuse.
+            if any(p.grad is not None for group in optimizer.param_groups for p in group["params"]):
+                self._scaler.step(optimizer)
         self._scaler.update()
         if gate is not None:
             means = zip(self.network.parts, gate.float().mean(dim=0), strict=True)
