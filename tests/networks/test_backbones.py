@@ -4,9 +4,10 @@ from safetensors.torch import save_file
 from timm import create_model
 
 from resight import ResightError
+from resight.formats.model_info import ModelInfo
 from resight.networks.pooling import Pooling
 from resight.networks.settings import NetworkSettings
-from resight.networks.weights import build_network
+from resight.networks.weights import build_network, stored_settings
 from resight.training.objective import Objective
 from resight.training.recipe_files import resolve_recipe
 
@@ -36,6 +37,12 @@ def test_conv5_can_be_cut_to_its_first_blocks():
     whole, cut = (build_network(NetworkSettings(weights="random", conv5_blocks=n)) for n in (0, 1))
     dropped = whole.state_dict().keys() - cut.state_dict().keys()
     assert {name[: len("trunk.conv5.1")] for name in dropped} == {"trunk.conv5.1"}
+
+
+def test_a_network_from_a_later_release_is_refused():
+    info = ModelInfo("f", (32, 32), (), recipe={"network": {"conv6_blocks": 1}})
+    with pytest.raises(ResightError, match="Upgrade Resight"):
+        stored_settings(info, "later.safetensors")
 
 
 def test_gem_is_the_cubic_mean_at_first():

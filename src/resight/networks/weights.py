@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import torch
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
@@ -73,8 +74,17 @@ def load_weights(network: Network, tensors: Mapping[str, Tensor], path: Path) ->
     network.load_state_dict(tensors)
 
 
+def stored_settings(info: ModelInfo, path: Path) -> NetworkSettings:
+    try:
+        return NetworkSettings(**info.recipe["network"])
+    except ValidationError as error:
+        raise ResightError(
+            f"{path} describes a network unknown to this release. Upgrade Resight, or use its .onnx file."
+        ) from error
+
+
 def read_network(path: Path) -> tuple[Network, ModelInfo]:
     tensors, info = read_weights(path)
-    network = build_network(NetworkSettings(**info.recipe["network"]), pretrained=False)
+    network = build_network(stored_settings(info, path), pretrained=False)
     load_weights(network, tensors, path)
     return network.eval(), info

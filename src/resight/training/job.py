@@ -18,8 +18,13 @@ from resight.errors import ResightError
 from resight.formats.atomic import atomic_path
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import CustomNetwork, Network
-from resight.networks.settings import NetworkSettings
-from resight.networks.weights import build_network, load_weights, read_weights, serialise_weights
+from resight.networks.weights import (
+    build_network,
+    load_weights,
+    read_weights,
+    serialise_weights,
+    stored_settings,
+)
 from resight.progress import log
 from resight.training.export import write_model
 from resight.training.learner import Learner
@@ -51,11 +56,11 @@ class Job:
         self.team = join_team()
         self._start_file = None if from_model is None else weights_file(from_model)
         self._start: ModelInfo | None = None
+        inherited = {}
         if self._start_file:
             self._start_weights, self._start = read_weights(self._start_file)
-        # A model brings its own architecture. What to freeze is the new recipe's choice.
-        inherited = NetworkSettings(**self._start.recipe["network"]).model_dump() if self._start else {}
-        inherited.pop("frozen_stages", None)
+            # A model brings its own architecture. What to freeze is the new recipe's choice.
+            inherited = stored_settings(self._start, self._start_file).model_dump(exclude={"frozen_stages"})
         asked = read_recipe(recipe)
         if recipe not in recipe_names():  # What a user's own file states, holds.
             inherited = {key: value for key, value in inherited.items() if f"network.{key}" not in asked}
