@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import calibration, embedding, pets, ranking, store, training
+from benchmarks import calibration, embedding, pets, ranking, recoloured, store, training
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {
@@ -14,6 +14,7 @@ BENCHMARKS = {
         ranking.reranking,
         ranking.reranking_at_scale,
         ranking.rerankers,
+        recoloured.recoloured,
         embedding.cold_search,
         embedding.bundled_speed,
         embedding.int8_loss,

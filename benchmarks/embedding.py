@@ -43,9 +43,8 @@ def bundled_speed(inputs: Inputs) -> dict[str, Any]:
 def mgac_int8(inputs: Inputs) -> dict[str, Any]:
     """Both sides average each picture with its mirror image."""
     folder, int8 = inputs.work / "mgac", inputs.work / "mgac-int8.onnx"
-    if not int8.exists():
-        resight.train(inputs.market, "mgac", out=folder, steps=200)
-        resight.export(folder, int8, int8=True)
+    resight.train(inputs.market, "mgac", out=folder, steps=200)
+    resight.export(folder, int8, int8=True)
     crops, ours, eager = inputs.crops(16), resight.load(int8), resight.load(folder / "model.safetensors")
     seconds, vectors = race({"int8": lambda: ours.embed(crops), "eager fp32": lambda: eager.embed(crops)})
     cosine = float(np.vecdot(unit(vectors["int8"]), unit(vectors["eager fp32"])).min())
@@ -58,7 +57,7 @@ def int8_loss(inputs: Inputs) -> dict[str, Any]:
     """The bundled network's scores in float and in int8."""
     scores = {}
     for name in ("fp32", "int8"):
-        if not (path := inputs.work / f"bundled-{name}.onnx").exists():
-            resight.export("bundled", path, data=inputs.market, int8=name == "int8")
+        path = inputs.work / f"bundled-{name}.onnx"
+        resight.export("bundled", path, data=inputs.market, int8=name == "int8")
         scores[name] = headline(resight.evaluate(inputs.embedded(path)))
     return scores
