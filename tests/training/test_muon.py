@@ -45,7 +45,9 @@ def test_stems_depthwise_kernels_and_norms_are_left_to_adam():
 
 def test_a_frozen_trunk_trains_on_under_fp16s_scaler(monkeypatch):
     monkeypatch.setattr(learner, "fast_precision", lambda _: torch.float16)
-    recipe = resolve_recipe("bundled", TINY | {"p2g.share": 0.5, "p2g.freeze_trunk": True})
+    recipe = resolve_recipe(
+        "bundled", TINY | {"augment.splice": 0, "p2g.share": 0.5, "p2g.freeze_trunk": True}
+    )
     network = build_network(recipe.network)
     taught = learner.Learner(recipe, network, Objective(recipe, network.parts, 4))
     pixels = torch.randint(256, (16, 64, 32, 3), dtype=torch.uint8)

@@ -39,6 +39,7 @@ def test_a_length_replaces_the_recipes_own():
         ("[network]\ngate = true", "needs kind = 'mgn'"),
         ("[schedule]\nsteps = 1\nepochs = 2", "exactly one"),
         ("[loss]\nmemory = 1\nmemory_size = 63", "memory_size must be at least"),
+        ("[augment]\nsplice = 0.5\n[p2g]\nshare = 0.5", "Set augment.splice = 0"),
         ("[batch", "not valid UTF-8 TOML"),
     ],
 )

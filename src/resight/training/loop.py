@@ -16,6 +16,7 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
+from resight.arrays import IntArray, Pixels
 from resight.data.samples import columns
 from resight.errors import ResightError
 from resight.progress import log, progress_bar
@@ -25,6 +26,7 @@ from resight.training.recipe_files import flatten
 from resight.training.run import Position, Run
 from resight.training.sampling import IdentitySampler
 from resight.training.schedule import stage_and_rate
+from resight.training.splicing import legs_for, splice, spliced_labels
 from resight.training.validation import validate
 
 LOG_STEPS = 10
@@ -137,10 +139,18 @@ class Loop:
     def _batches(self) -> Generator[tuple[Tensor, Tensor], None, None]:
         """This process's pictures and the whole batch's labels, each made ready during the step before."""
 
+        def own_pixels(batch: IntArray) -> Pixels:
+            return self._pixels.take(np.split(batch, self._team.size)[self._team.rank])
+
         def load(step: int) -> tuple[Tensor, Tensor]:
             batch = self._sampler.batch(step)
-            pixels = self._pixels.take(np.split(batch, self._team.size)[self._team.rank])
-            return torch.from_numpy(pixels), torch.from_numpy(self._labels[batch])
+            pixels, labels = own_pixels(batch), self._labels[batch]
+            if self.recipe.augment.splice:
+                # Within each share, so that every process's batch norm sees both kinds of people.
+                legs = np.concatenate([legs_for(s, self.recipe) for s in np.split(batch, self._team.size)])
+                pixels = splice(pixels, own_pixels(legs), np.random.default_rng([self.recipe.seed, step]))
+                labels = spliced_labels(labels, self._labels[legs], self._labels.max() + 1)
+            return torch.from_numpy(pixels), torch.from_numpy(labels)
 
         with ThreadPoolExecutor(1) as loader:
             following = loader.submit(load, self.position.step)

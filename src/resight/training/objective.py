@@ -9,7 +9,7 @@ from resight.errors import ResightError
 from resight.formats.model_info import Part
 from resight.networks.network import Features
 from resight.networks.scorer import Scorer
-from resight.training import losses, p2g
+from resight.training import losses, p2g, splicing
 from resight.training.recipe import Recipe
 
 CustomLoss = Callable[[Tensor, Tensor], Tensor]
@@ -29,7 +29,8 @@ class Objective(nn.Module):
         weights = (loss.identity, loss.triplet, loss.contrastive, loss.pairwise, loss.memory)
         if not (any(weights) or recipe.p2g.share or custom):
             raise ResightError("Every loss of the recipe has weight 0. Set one, such as loss.identity = 1.")
-        self.recipe, self.custom = recipe, custom
+        self.recipe, self.custom, self._identities = recipe, custom, identities
+        self._above = [splicing.ABOVE.get(part.name, 0.5) for part in parts]
         widths = [part.stop - part.start for part in parts]
         # Whole-body parts come first in every network.
         self.globals = sum(part.name.startswith("global") for part in parts)
@@ -48,8 +49,7 @@ class Objective(nn.Module):
         ungated = [part.float() for part in features.parts[: self.globals]]
         terms = {}
         if loss.identity:
-            each = [classify(part, labels) for classify, part in zip(self.classifiers, parts, strict=False)]
-            terms["identity"] = loss.identity * torch.stack(each).mean()
+            terms["identity"] = loss.identity * self._identity_loss(parts, labels)
         for name, weight, function, margin in (
             ("triplet", loss.triplet, losses.batch_hard_triplet, loss.triplet_margin),
             ("contrastive", loss.contrastive, losses.contrastive, loss.contrastive_margin),
@@ -63,7 +63,8 @@ class Objective(nn.Module):
         if self.memory is not None:
             terms["memory"] = loss.memory * self.memory(torch.cat(parts, 1), labels)
         if self.custom is not None:
-            terms["custom"] = self.custom(torch.cat(parts, 1), labels)
+            real = labels < self._identities if self.recipe.augment.splice else slice(None)
+            terms["custom"] = self.custom(torch.cat(parts, 1)[real], labels[real])
         if self.scorer is not None:
             logits = self.scorer(parts)
             terms["pair"] = p2g.pair_loss(logits, labels)
@@ -72,3 +73,14 @@ class Objective(nn.Module):
                     logits, labels, self.recipe.batch.images, self.scorer, self.recipe.p2g
                 )
         return terms
+
+    def _identity_loss(self, parts: list[Tensor], labels: Tensor) -> Tensor:
+        """The mean over the classified parts. Of a spliced person, each part must name whom it shows."""
+        above, below = splicing.sources(labels, self._identities)
+        each = [
+            share * classify(part, above) + (1 - share) * classify(part, below)
+            if self.recipe.augment.splice
+            else classify(part, labels)
+            for classify, part, share in zip(self.classifiers, parts, self._above, strict=False)
+        ]
+        return torch.stack(each).mean()

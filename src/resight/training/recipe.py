@@ -29,6 +29,7 @@ class AugmentSettings(Settings):
     tone: Share = 0.0
     blur: Share = 0.0
     erase: Share = 0.5
+    splice: float = Field(default=0.0, ge=0, lt=1)
 
 
 class LossSettings(Settings):
@@ -110,4 +111,10 @@ class Recipe(Settings):
     def _memory_holds_a_batch(self) -> Self:
         if self.loss.memory and self.loss.memory_size < self.batch.identities * self.batch.images:
             raise ValueError("loss.memory_size must be at least batch.identities × batch.images")
+        return self
+
+    @model_validator(mode="after")
+    def _pairs_are_of_real_people(self) -> Self:
+        if self.augment.splice and self.p2g.share:
+            raise ValueError("P2G cannot score people who share their legs. Set augment.splice = 0")
         return self
