@@ -125,10 +125,11 @@ def test_boxes_that_cannot_be_right_are_refused(bundled, query, boxes, cause):
 
 
 def test_decoding_stays_a_bounded_way_ahead_of_inference(bundled):
-    decoded, leads = [], []
+    decoded, embedded, leads = [], [], []
 
     def backend(images):
-        leads.append(len(decoded) - len(images) * len(leads))
+        leads.append(len(decoded) - sum(embedded))
+        embedded.append(len(images))
         return [np.zeros((len(images), 1), np.float32)]
 
     pictures = (decoded.append(n) or np.zeros((4, 4, 3), np.uint8) for n in range(320))

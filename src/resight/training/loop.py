@@ -144,7 +144,8 @@ class Loop:
 
         def load(step: int) -> tuple[Tensor, Tensor]:
             batch = self._sampler.batch(step)
-            pixels, labels = own_pixels(batch), self._labels[batch]
+            pixels = own_pixels(batch)
+            labels: IntArray = self._labels[batch]
             if self.recipe.augment.splice:
                 # Within each share, so that every process's batch norm sees both kinds of people.
                 legs = np.concatenate([legs_for(s, self.recipe) for s in np.split(batch, self._team.size)])

@@ -39,7 +39,8 @@ def splice(above: Pixels, below: Pixels, random: np.random.Generator) -> Pixels:
 
 def spliced_labels(above: IntArray, below: IntArray, people: int) -> IntArray:
     """One label for each ordered pair of people. A person paired with themselves keeps their own."""
-    return above + people * ((below - above) % people)
+    labels: IntArray = above + people * ((below - above) % people)
+    return labels
 
 
 def sources(labels: Tensor, people: int) -> tuple[Tensor, Tensor]:
