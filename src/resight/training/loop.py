@@ -16,7 +16,7 @@ import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from resight.arrays import IntArray, Pixels
+from resight.arrays import IntArray
 from resight.data.samples import columns
 from resight.errors import ResightError
 from resight.progress import log, progress_bar
@@ -139,18 +139,16 @@ class Loop:
     def _batches(self) -> Generator[tuple[Tensor, Tensor], None, None]:
         """This process's pictures and the whole batch's labels, each made ready during the step before."""
 
-        def own_pixels(batch: IntArray) -> Pixels:
-            return self._pixels.take(np.split(batch, self._team.size)[self._team.rank])
-
         def load(step: int) -> tuple[Tensor, Tensor]:
             batch = self._sampler.batch(step)
-            pixels = own_pixels(batch)
+            pixels = self._pixels.take(np.split(batch, self._team.size)[self._team.rank])
             labels: IntArray = self._labels[batch]
             if self.recipe.augment.splice:
                 # Within each share, so that every process's batch norm sees both kinds of people.
-                legs = np.concatenate([legs_for(s, self.recipe) for s in np.split(batch, self._team.size)])
-                pixels = splice(pixels, own_pixels(legs), np.random.default_rng([self.recipe.seed, step]))
-                labels = spliced_labels(labels, self._labels[legs], self._labels.max() + 1)
+                legs = legs_for(np.arange(len(pixels)), self.recipe)
+                pixels = splice(pixels, pixels[legs], np.random.default_rng([self.recipe.seed, step]))
+                below = labels.reshape(self._team.size, -1)[:, legs].ravel()
+                labels = spliced_labels(labels, below, self._labels.max() + 1)
             return torch.from_numpy(pixels), torch.from_numpy(labels)
 
         with ThreadPoolExecutor(1) as loader:
