@@ -49,7 +49,7 @@ def load(source: ModelSource = None) -> Model:
     if is_safetensors(path):
         with needs_extra("train", f"Running {path}"):
             from resight.embedding.torch_backend import open_safetensors
-        return Model(*open_safetensors(path))
+        return open_safetensors(path)
     from resight.embedding.onnx_backend import OnnxBackend
 
     backend = OnnxBackend(path)

@@ -18,7 +18,8 @@ from resight.progress import progress_bar
 Backend = Callable[[FloatArray], list[FloatArray]]
 OnError = Callable[[Picture, ResightError], None]
 
-BATCH_PIXELS = 16 * 128 * 64
+# A batch that suits a CPU's cache would leave a GPU waiting.
+BATCH_PIXELS, GPU_BATCH_PIXELS = 16 * 128 * 64, 512 * 128 * 64
 
 
 class Model:
@@ -28,8 +29,9 @@ class Model:
         info: The input size, the layout of the vector, the recipe and the training data.
     """
 
-    def __init__(self, backend: Backend, info: ModelInfo):
+    def __init__(self, backend: Backend, info: ModelInfo, on_gpu: bool = False):
         self._backend, self.info = backend, info
+        self._batch_pixels = GPU_BATCH_PIXELS if on_gpu else BATCH_PIXELS
         mean, std = (np.array(values, dtype=np.float32)[:, None, None] for values in (info.mean, info.std))
         self._scale, self._shift = 1 / (255 * std), -mean / std
 
@@ -98,7 +100,7 @@ class Model:
     def _batches(self, pictures: Iterator[Picture], on_error: OnError | None) -> Iterator[Pixels]:
         """Decode one batch ahead of the caller, and no further."""
         height, width = self.info.size
-        count = max(BATCH_PIXELS // (height * width), 4)
+        count = max(self._batch_pixels // (height * width), 4)
 
         def readable() -> Iterator[Pixels]:
             for picture in pictures:

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from resight.arrays import FloatArray
+from resight.embedding.model import Model
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import Descriptor, Network
 from resight.networks.weights import read_network
@@ -32,6 +33,10 @@ def place(network: Network, device: torch.device) -> Network:
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
-def open_safetensors(path: Path) -> tuple[TorchBackend, ModelInfo]:
+def torch_model(network: Network, info: ModelInfo, precision: torch.dtype = torch.float32) -> Model:
+    return Model(TorchBackend(network, precision), info, on_gpu=next(network.parameters()).is_cuda)
+
+
+def open_safetensors(path: Path, precision: torch.dtype = torch.float32) -> Model:
     network, info = read_network(path)
-    return TorchBackend(place(network, best_device())), info
+    return torch_model(place(network, best_device()), info, precision)

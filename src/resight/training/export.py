@@ -14,14 +14,13 @@ from onnx import helper, numpy_helper
 
 from resight.data.images import Picture, load_pixels
 from resight.data.splits import spread_sample
-from resight.embedding.files import load
-from resight.embedding.model import Model
-from resight.embedding.torch_backend import TorchBackend
+from resight.embedding.files import is_safetensors, load
+from resight.embedding.torch_backend import torch_model
 from resight.errors import ResightError
 from resight.formats.atomic import atomic_path
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import Descriptor, Network
-from resight.networks.weights import serialise_weights
+from resight.networks.weights import read_network, serialise_weights
 from resight.training.quantisation import quantise
 
 OPSET = 18
@@ -41,7 +40,7 @@ def write_model(
     Returns:
         The largest relative error in that sample.
     """
-    source = Model(TorchBackend(network.cpu()), info)
+    source = torch_model(network.cpu(), info)
     checked = spread_sample(pictures, CHECK_PICTURES)
     wanted = source.embed(checked)
     info = replace(info, precision=precision)
@@ -60,7 +59,10 @@ def write_model(
         content = serialise_weights(network, info, half=precision == "fp16")
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
-        found = load(scratch).embed(checked)
+        # On the CPU, like the source: a GPU's float32 convolutions round more than is allowed here.
+        found = (torch_model(*read_network(scratch)) if is_safetensors(scratch) else load(scratch)).embed(
+            checked
+        )
         lengths = np.maximum(np.linalg.norm(wanted, axis=1), 1e-12)
         error = float((np.linalg.norm(found - wanted, axis=1) / lengths).max())
         if not error <= TOLERANCES[precision]:

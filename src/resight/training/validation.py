@@ -4,11 +4,11 @@ from pathlib import Path
 
 from resight.embedding.files import weights_file
 from resight.embedding.model import Model
-from resight.embedding.torch_backend import TorchBackend, best_device, place
+from resight.embedding.torch_backend import best_device, open_safetensors, torch_model
 from resight.evaluation.scores import score_queries
 from resight.formats.embeddings import Embeddings
 from resight.formats.model_info import ModelInfo
-from resight.networks.weights import fingerprint, read_network
+from resight.networks.weights import fingerprint
 from resight.ranking.distances import Space
 from resight.ranking.rerankers import reranked
 from resight.training.learner import Learner, fast_precision
@@ -19,6 +19,9 @@ from resight.training.recipe_files import as_tables
 def describe(learner: Learner) -> ModelInfo:
     """What a model file would say of the network as it stands."""
     recipe, network, scorer = learner.recipe, learner.network, learner.objective.scorer
+    tables = as_tables(recipe)
+    # A model is shared, and the user's folders are not.
+    tables["network"]["weights"] = Path(recipe.network.weights).name
     return ModelInfo(
         fingerprint=fingerprint(network, recipe.network),
         size=recipe.network.size,
@@ -26,22 +29,20 @@ def describe(learner: Learner) -> ModelInfo:
         mirror=recipe.network.mirror,
         outputs=network.outputs,
         scorer=scorer.stored(recipe.p2g.walk_weight, recipe.p2g.shortlist) if scorer else None,
-        recipe=as_tables(recipe),
+        recipe=tables,
     )
 
 
 def mixed_precision_model(run: Path) -> Model:
     """A finished model on the best device, at the precision that it validates in."""
-    network, info = read_network(weights_file(run))
-    device = best_device()
-    return Model(TorchBackend(place(network, device), fast_precision(device)), info)
+    return open_safetensors(weights_file(run), fast_precision(best_device()))
 
 
 def validate(learner: Learner, data: TrainingData) -> dict[str, dict[str, float]]:
     """Cosine scores, plain and under each re-ranker that applies."""
     assert data.protocol is not None
     info = describe(learner)
-    model = Model(TorchBackend(learner.network, learner.precision), info)
+    model = torch_model(learner.network, info, learner.precision)
     space = Space(Embeddings(model.embed([sample.path for sample in data.validation])).vectors)
     results = {}
     for name in (None, "k-reciprocal", "walk") if info.scorer else (None, "k-reciprocal"):
