@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import calibration, embedding, pets, ranking, recoloured, store, training
+from benchmarks import calibration, embedding, gpu, pets, ranking, recoloured, store, training
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {
@@ -20,6 +20,7 @@ BENCHMARKS = {
         embedding.int8_loss,
         embedding.mgac_int8,
         training.training,
+        gpu.gpu_steps,
         calibration.calibration,
         store.million,
         pets.pets_search,

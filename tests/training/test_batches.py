@@ -72,3 +72,12 @@ def test_blur_takes_the_detail_from_its_share_of_pictures():
     changed = (plain != blurred).flatten(1).any(dim=1)
     assert 15 < changed.sum() < 45
     assert blurred[changed].diff(dim=2).std() < plain.diff(dim=2).std() / 4
+
+
+def test_blending_leaves_each_picture_mostly_itself():
+    torch.manual_seed(0)
+    pixels = (torch.arange(200) % 2 * 255).byte()[:, None, None, None].expand(-1, 4, 2, 3)
+    plain, blended = (augment(pixels, AugmentSettings(erase=0, blend=blend)) for blend in (0, 0.5))
+    moved = ((blended - plain) / (plain[1] - plain[0])).abs().amax(dim=(1, 2, 3))
+    assert 30 < moved.count_nonzero() < 70  # Half of those blended meet their own colour.
+    assert 0.4 < moved.max() <= 0.5

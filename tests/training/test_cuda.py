@@ -9,14 +9,36 @@ from resight.ranking.distances import unit
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
-@pytest.mark.parametrize(("recipe", "compiled"), [("mgac", False), ("bundled", False), ("best", True)])
+def losses(result):
+    return [line["loss"] for line in result.history if "loss" in line]
+
+
+@pytest.mark.parametrize(
+    ("recipe", "compiled"), [("mgac", False), ("bundled", False), ("bilinear-p2g", False), ("best", True)]
+)
 def test_a_run_on_the_gpu_learns_and_gives_the_cpus_vectors(figures, gallery, tmp_path, recipe, compiled):
-    overrides = TINY | {"optimizer.rate": 2e-3, "optimizer.compile": compiled}
+    overrides = TINY | {"optimizer.rate": 2e-3, "optimizer.compile": compiled, "network.bottleneck": "plain"}
     torch.cuda.reset_peak_memory_stats()
-    history = resight.train(figures, recipe, out=tmp_path, overrides=overrides, steps=60).history
+    found = losses(resight.train(figures, recipe, out=tmp_path, overrides=overrides, steps=60))
     assert torch.cuda.max_memory_allocated() > 0
-    assert history[-1]["loss"] < history[0]["loss"]
+    assert found[4] < found[0]  # Before P2G adds its losses.
     on_cpu, on_gpu = (
         resight.embed(gallery, model=tmp_path / name).vectors for name in ("model.onnx", "model.safetensors")
     )
     assert np.vecdot(unit(on_cpu), unit(on_gpu)).min() > 0.999
+
+
+@pytest.mark.parametrize("recipe", ["mgac", "bundled"])
+def test_a_recorded_step_learns_as_a_plain_one_and_resumes(figures, tmp_path, recipe):
+    def train(recorded, **options):
+        overrides = TINY | {"optimizer.cuda_graph": recorded, "optimizer.mixed_precision": False}
+        out = tmp_path / str(recorded)
+        return resight.train(figures, recipe, out=out, overrides=overrides, steps=20, **options)
+
+    train(True, stop_after=0)
+    assert losses(train(True))[-1] == pytest.approx(losses(train(False))[-1], rel=0.02)
+
+
+def test_weights_are_exported_beside_a_gpu(figures, tmp_path):
+    resight.export("bundled", tmp_path / "model.safetensors", data=figures)
+    assert resight.load(tmp_path / "model.safetensors").info.precision == "fp32"

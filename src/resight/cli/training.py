@@ -25,13 +25,16 @@ def train(
     dataset: DatasetArgument,
     out: Annotated[Path, Option("--out", "-o", help="The run folder. An existing run is continued.")],
     recipe: Annotated[
-        str, Option(help="quick, bundled, mgn, mgac, bilinear-p2g, best, or a TOML file.")
+        str, Option(help="quick, bundled, teacher, distilled, mgn, mgac, bilinear-p2g, best, or a TOML file.")
     ] = "quick",
     settings: SetOption = None,
     seed: Annotated[int | None, Option(help="The seed of every random choice.")] = None,
     from_model: Annotated[
         str | None,
         Option("--from", metavar="MODEL", help="Fine-tune a run, a .safetensors file or 'bundled'."),
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="MODEL", help="Learn to give the vectors of such a model.")
     ] = None,
     steps: Annotated[int | None, Option(help="Fit the whole schedule into this many steps.")] = None,
     minutes: Annotated[float | None, Option(help="Fit the whole schedule into this many minutes.")] = None,
@@ -49,6 +52,7 @@ def train(
         minutes=minutes,
         stop_after=stop_after,
         from_model=from_model,
+        teacher=teacher,
     )
     if not SPEAKS:
         return

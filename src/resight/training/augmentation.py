@@ -31,6 +31,8 @@ def augment(pixels: Tensor, settings: AugmentSettings) -> Tensor:
     images = torch.where(flipped[:, None, None, None], images.flip(3), images)
     if settings.shift or settings.zoom:
         images = _move(images, settings.shift, settings.zoom)
+    if settings.blend:
+        images = _blend(images, settings.blend)
     return _erase(images, settings.erase).contiguous(memory_format=torch.channels_last)
 
 
@@ -75,6 +77,12 @@ def _move(images: Tensor, shift: float, zoom: float) -> Tensor:
     affine[:, :, 2] = _uniform(images, -2 * shift, 2 * shift, 2) * images.new_tensor([1, width / height])
     grid = functional.affine_grid(affine, list(images.shape), align_corners=False)
     return functional.grid_sample(images, grid, align_corners=False)
+
+
+def _blend(images: Tensor, chance: float) -> Tensor:
+    """Mixup (Zhang et al., 2018). The other picture makes up at most half, so that the label holds."""
+    share = _uniform(images, 0, 0.5, 1, 1, 1) * (_uniform(images, 0, 1, 1, 1, 1) < chance)
+    return images.lerp(images[torch.randperm(len(images), device=images.device)], share)
 
 
 def _erase(images: Tensor, chance: float) -> Tensor:

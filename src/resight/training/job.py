@@ -33,6 +33,7 @@ from resight.training.objective import CustomLoss, Objective
 from resight.training.pictures import TrainingData, prepare
 from resight.training.recipe_files import read_recipe, recipe_names, resolve_recipe
 from resight.training.run import Position, Run
+from resight.training.teacher import Teacher
 from resight.training.team import join_team
 from resight.training.validation import describe
 
@@ -49,12 +50,14 @@ class Job:
         recipe: str | Path,
         overrides: Sequence[Mapping[str, Any]],
         from_model: str | Path | None,
+        teacher: str | Path | None,
         network: Module | None,
         loss: CustomLoss | None,
     ):
         self._network, self._loss = deepcopy(network), deepcopy(loss) if isinstance(loss, Module) else loss
         self.team = join_team()
         self._start_file = None if from_model is None else weights_file(from_model)
+        self._teacher = None if teacher is None else weights_file(teacher)
         self._start: ModelInfo | None = None
         inherited = {}
         if self._start_file:
@@ -89,14 +92,16 @@ class Job:
             [torch.cuda.current_device()] if torch.cuda.is_available() else []
         )
         with run.claimed() if team.leads else nullcontext(), own_generators:
+            teacher = Teacher(self._teacher) if self._teacher else None
+            sources = {"started_from": self._start, "taught_by": teacher.info if teacher else None}
             if team.leads:
-                run.begin(self.recipe, dataset.root, self._inputs(data))
+                run.begin(self.recipe, dataset.root, self._inputs(data, teacher))
             team.wait()
             torch.manual_seed(self.recipe.seed)
             network = self._build(resuming=run.started)
             identities = len({sample.identity for sample in data.training})
-            objective = Objective(self.recipe, network.parts, identities, self._loss)
-            learner = Learner(self.recipe, network, objective, team)
+            objective = Objective(self.recipe, network.parts, identities, self._loss, taught=bool(teacher))
+            learner = Learner(self.recipe, network, objective, team, teacher)
             log.info(
                 "Training on %d pictures of %d identities, validating on %d; %s, %s.",
                 *(len(data.training), identities, len(data.validation)),
@@ -108,14 +113,16 @@ class Job:
             )
             finished = loop.train(deadline)
             if finished and not had_finished and team.leads:
-                self._write_model(loop, dataset, identities)
+                self._write_model(loop, dataset, identities, sources)
             team.wait()
         return finished, loop.position
 
-    def _inputs(self, data: TrainingData) -> dict[str, str]:
+    def _inputs(self, data: TrainingData, teacher: Teacher | None) -> dict[str, str]:
         inputs = {"training pictures": data.digest}
         if self._start:
             inputs["starting model"] = self._start.fingerprint
+        if teacher:
+            inputs["teacher"] = teacher.info.fingerprint
         for name, custom in (("custom network", self._network), ("custom loss", self._loss)):
             if isinstance(custom, Module):
                 inputs[name] = (
@@ -135,10 +142,13 @@ class Job:
             load_weights(network, self._start_weights, self._start_file)
         return network
 
-    def _write_model(self, loop: Loop, dataset: Dataset, identities: int) -> None:
+    def _write_model(
+        self, loop: Loop, dataset: Dataset, identities: int, sources: Mapping[str, ModelInfo | None]
+    ) -> None:
         samples, network = loop.data.training, loop.learner.network
-        before = dict(self._start.training) if self._start else {}
-        earlier = before.pop("one_picture_each", [])
+        before = {role: dict(source.training) if source else {} for role, source in sources.items()}
+        earlier = [seen for record in before.values() for seen in record.pop("one_picture_each", [])]
+        own = check_images(list({s.identity: s.path for s in samples}.values()))
         training = {
             "data": dataset.layout,
             "terms": dataset.terms,
@@ -147,11 +157,8 @@ class Job:
             "steps": loop.position.step,
             "seconds": round(loop.position.seconds),
             # By these hashes, `calibrate` knows the people that this model has seen.
-            "one_picture_each": [
-                *check_images(list({s.identity: s.path for s in samples}.values())),
-                *earlier,
-            ],
-            "started_from": before or None,
+            "one_picture_each": list(dict.fromkeys([*own, *earlier])),
+            **{role: record or None for role, record in before.items()},
         }
         info = replace(describe(loop.learner), training=training)
         with atomic_path(loop.run.folder / WEIGHTS_NAME) as scratch:

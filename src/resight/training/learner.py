@@ -1,5 +1,6 @@
 """A network, its objective and its optimiser: everything that one step changes."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,6 +13,8 @@ from resight.training.augmentation import augment
 from resight.training.muon import Muon, suits_muon
 from resight.training.objective import Objective
 from resight.training.recipe import Recipe
+from resight.training.replay import Replay
+from resight.training.teacher import Teacher
 from resight.training.team import ALONE, Team
 from resight.training.winograd import accelerate
 
@@ -26,34 +29,53 @@ def fast_precision(device: torch.device) -> torch.dtype:
 class Losses(nn.Module):
     """From this process's share of a batch to the whole batch's losses, and the gate's weights."""
 
-    def __init__(self, network: Network, objective: Objective, precision: torch.dtype, team: Team):
+    def __init__(
+        self, network: Any, objective: Objective, teacher: Teacher | None, precision: torch.dtype, team: Team
+    ):
         super().__init__()
-        self.network, self.objective, self._precision, self._team = network, objective, precision, team
+        self.network, self.objective = network, objective
+        self._teacher, self._precision, self._team = teacher, precision, team
 
     def forward(self, images: Tensor, labels: Tensor, stage: int) -> tuple[dict[str, Tensor], Tensor | None]:
         mixed = torch.autocast(images.device.type, self._precision, enabled=self._precision != torch.float32)
         with mixed, torch.set_grad_enabled(self.network.training):
+            wanted = self._team.gather(self._teacher(images)) if self._teacher else None
             parts, gate = self.network(images)
         whole = Features(
             list(map(self._team.gather, parts)), None if gate is None else self._team.gather(gate)
         )
-        return self.objective(whole, labels, stage), whole.gate
+        return self.objective(whole, labels, stage, wanted), whole.gate
 
 
 class Learner:
-    def __init__(self, recipe: Recipe, network: Network, objective: Objective, team: Team = ALONE):
+    def __init__(
+        self,
+        recipe: Recipe,
+        network: Network,
+        objective: Objective,
+        team: Team = ALONE,
+        teacher: Teacher | None = None,
+    ):
         self.recipe, self.team, self.device = recipe, team, best_device()
-        self.precision = fast_precision(self.device) if recipe.optimizer.mixed_precision else torch.float32
+        settings = recipe.optimizer
+        self.precision = fast_precision(self.device) if settings.mixed_precision else torch.float32
         self.network, self.objective = place(network, self.device), objective.to(self.device)
-        if recipe.optimizer.compile:
-            network.compile(dynamic=False)
-        elif self.device.type == "cpu" and (self.precision == torch.float32 or recipe.optimizer.winograd):
+        if teacher:
+            teacher.prepare(network, self.device, settings.compile)
+        # Validation and export keep to the plain network: each of their batch sizes would be compiled anew.
+        trained = torch.compile(network, dynamic=False) if settings.compile else network
+        winograd = self.precision == torch.float32 or settings.winograd
+        if self.device.type == "cpu" and winograd and not settings.compile:
             accelerate(network)
         self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
         self._frozen.requires_grad_(False)
-        self._losses = team.shared(Losses(self.network, self.objective, self.precision, team))
+        self._losses = team.shared(Losses(trained, self.objective, teacher, self.precision, team))
         self._optimizers = self._make_optimizers()
         self._scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
+        # A user's own code may do what a recording cannot repeat, and so does the exchange between processes.
+        repeatable = team.size == 1 and recipe.network.kind != "custom" and objective.custom is None
+        recorded = self.device.type == "cuda" and settings.cuda_graph and repeatable
+        self._replay = Replay(partial(self.gradients, stage=1)) if recorded else None
 
     def _make_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         settings = self.recipe.optimizer
@@ -92,13 +114,9 @@ class Learner:
             pixels: This process's share of the batch, uint8 of shape (B, H, W, 3).
             labels: Of the whole batch.
         """
-        self.network.train(not (stage == 2 and self.recipe.p2g.freeze_trunk))
-        self._frozen.eval()
-        images = augment(pixels.to(self.device), self.recipe.augment)
-        terms, gate = self._losses(images, labels.to(self.device), stage)
-        loss = torch.stack(list(terms.values())).sum()
-        self._losses.zero_grad()
-        self._scaler.scale(loss).backward()
+        batch = augment(pixels.to(self.device), self.recipe.augment), labels.to(self.device)
+        # The second stage selects its samples by their values.
+        values = self._replay(*batch) if self._replay and stage == 1 else self.gradients(*batch, stage)
         for optimizer in self._optimizers.values():
             for group in optimizer.param_groups:
                 group["lr"] = group["base_rate"] * rate
@@ -106,14 +124,24 @@ class Learner:
             if any(p.grad is not None for group in optimizer.param_groups for p in group["params"]):
                 self._scaler.step(optimizer)
         self._scaler.update()
+        return dict(zip(values, torch.stack(list(values.values())).tolist(), strict=True))
+
+    def gradients(self, images: Tensor, labels: Tensor, stage: int) -> dict[str, Tensor]:
+        """The forward and backward passes. They leave the gradients, and return as `step` does."""
+        self.network.train(not (stage == 2 and self.recipe.p2g.freeze_trunk))
+        self._frozen.eval()
+        self._losses.zero_grad()
+        terms, gate = self._losses(images, labels, stage)
+        loss = torch.stack(list(terms.values())).sum()
+        self._scaler.scale(loss).backward()
         if gate is not None:
             means = zip(self.network.parts, gate.float().mean(dim=0), strict=True)
             terms |= {f"gate {part.name}": mean for part, mean in means}
-        return {name: value.item() for name, value in ({"loss": loss} | terms).items()}
+        return {name: value.detach() for name, value in ({"loss": loss} | terms).items()}
 
     def is_finite(self) -> bool:
         tensors = [*self.network.state_dict().values(), *self.objective.state_dict().values()]
-        return all(tensor.isfinite().all() for tensor in tensors)
+        return bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())
 
     def _stateful(self) -> dict[str, Any]:
         return {

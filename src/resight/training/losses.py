@@ -47,6 +47,11 @@ def pairwise(vectors: Tensor, labels: Tensor, scale: float) -> Tensor:
     return _soft_triplet(scale * units @ units.T, *pair_masks(labels))
 
 
+def cosine_distance(vectors: Tensor, wanted: Tensor) -> Tensor:
+    """The mean over rows, each against the row that it should equal."""
+    return 1 - functional.cosine_similarity(vectors, wanted).mean()
+
+
 def _soft_triplet(logits: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
     worst_negative = logits.masked_fill(~negative, -1e4).logsumexp(dim=1)
     worst_positive = (-logits).masked_fill(~positive, -1e4).logsumexp(dim=1)

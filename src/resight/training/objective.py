@@ -19,16 +19,25 @@ class Objective(nn.Module):
     """
     Args:
         custom: A further loss on whole vectors (B, D) and labels (B,). If a module, it is trained too.
+        taught: Whether each batch comes with a teacher's vectors.
     """
 
     def __init__(
-        self, recipe: Recipe, parts: Sequence[Part], identities: int, custom: CustomLoss | None = None
+        self,
+        recipe: Recipe,
+        parts: Sequence[Part],
+        identities: int,
+        custom: CustomLoss | None = None,
+        taught: bool = False,
     ):
         super().__init__()
         loss = recipe.loss
         weights = (loss.identity, loss.triplet, loss.contrastive, loss.pairwise, loss.memory)
-        if not (any(weights) or recipe.p2g.share or custom):
-            raise ResightError("Every loss of the recipe has weight 0. Set one, such as loss.identity = 1.")
+        if not (any(weights) or recipe.p2g.share or custom or taught):
+            raise ResightError(
+                "Every loss of the recipe has weight 0. Give --teacher MODEL, "
+                "or set one, such as loss.identity = 1."
+            )
         self.recipe, self.custom, self._identities = recipe, custom, identities
         self._above = [splicing.ABOVE.get(part.name, 0.5) for part in parts]
         widths = [part.stop - part.start for part in parts]
@@ -42,8 +51,10 @@ class Objective(nn.Module):
         scored = widths if recipe.p2g.groups else widths[:1]
         self.scorer = Scorer(scored, recipe.p2g.dropout) if recipe.p2g.share else None
 
-    def forward(self, features: Features, labels: Tensor, stage: int) -> dict[str, Tensor]:
-        """Each term by name, computed in float32. Their sum is the loss."""
+    def forward(
+        self, features: Features, labels: Tensor, stage: int, wanted: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """Each term by name, computed in float32. Their sum is the loss. `wanted` is a teacher's vectors."""
         loss, parts = self.recipe.loss, [part.float() for part in features.gated()]
         # On gated parts the triplet loss shuts the gate, since shrinking all distances lowers it.
         ungated = [part.float() for part in features.parts[: self.globals]]
@@ -62,6 +73,8 @@ class Objective(nn.Module):
             )
         if self.memory is not None:
             terms["memory"] = loss.memory * self.memory(torch.cat(parts, 1), labels)
+        if wanted is not None:
+            terms["teacher"] = loss.teacher * losses.cosine_distance(torch.cat(parts, 1), wanted.float())
         if self.custom is not None:
             real = labels < self._identities if self.recipe.augment.splice else slice(None)
             terms["custom"] = self.custom(torch.cat(parts, 1)[real], labels[real])

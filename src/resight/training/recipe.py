@@ -28,6 +28,7 @@ class AugmentSettings(Settings):
     colour: Share = 0.0
     tone: Share = 0.0
     blur: Share = 0.0
+    blend: Share = 0.0
     erase: Share = 0.5
     splice: float = Field(default=0.0, ge=0, lt=1)
 
@@ -47,6 +48,7 @@ class LossSettings(Settings):
     pairwise_scale: Positive = 16.0
     memory: Weight = 0.0
     memory_size: Count = 8192
+    teacher: Positive = 10.0
 
 
 class OptimizerSettings(Settings):
@@ -58,6 +60,7 @@ class OptimizerSettings(Settings):
     mixed_precision: bool = True
     winograd: bool = False
     compile: bool = False
+    cuda_graph: bool = True
 
 
 class ScheduleSettings(Settings):

@@ -47,6 +47,7 @@ def train(
     minutes: float | None = None,
     stop_after: float | None = None,
     from_model: str | Path | None = None,
+    teacher: str | Path | None = None,
     network: "Module | None" = None,
     loss: "CustomLoss | None" = None,
 ) -> TrainingResult:
@@ -58,6 +59,7 @@ def train(
         steps, minutes: The length of the whole schedule, in place of the recipe's.
         stop_after: Minutes after which to pause, leaving the schedule as it is.
         from_model: A run folder, a `.safetensors` file or `bundled`, whose network is fine-tuned.
+        teacher: The same kinds of model. The network also learns to give this one's vectors.
         network: A module from normalised images (B, 3, H, W) to vectors (B, D), in place of the recipe's.
         loss: A function or module from vectors (B, D) and labels (B,) to a scalar, added to the recipe's
             losses. Copies of `network` and `loss` are trained; the objects given stay as they are.
@@ -72,7 +74,7 @@ def train(
 
     shorthands = {"seed": seed, "schedule.steps": steps, "schedule.minutes": minutes}
     given = {key: value for key, value in shorthands.items() if value is not None}
-    job = Job(recipe, [overrides or {}, given], from_model, network, loss)
+    job = Job(recipe, [overrides or {}, given], from_model, teacher, network, loss)
     finished, position = job.run(read_dataset(dataset), Path(out), deadline)
     if job.team.leads:
         write_run_report(Path(out) / "report.html", Path(out).resolve().name, position.history)

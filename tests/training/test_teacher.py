@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+import torch
+from tiny import TINY
+
+import resight
+from resight import ResightError
+from resight.ranking.distances import unit
+from resight.training.teacher import Teacher
+
+# Four parts of 32 values make a vector as long as the teacher's eight of 16.
+STUDENT = TINY | {"network.width": 32, "optimizer.compile": False, "optimizer.rate": 5e-3}
+
+
+def distil(figures, out, overrides=STUDENT, **options):
+    return resight.train(figures, "distilled", out=out, overrides=overrides, **options)
+
+
+def test_a_student_learns_the_vectors_of_a_teacher_of_another_size(figures, gallery, mgac_run, tmp_path):
+    distil(figures, tmp_path, teacher=mgac_run, steps=60)
+    taught, wanted = (resight.embed(gallery, model=run).vectors for run in (tmp_path, mgac_run))
+    taught, wanted = (unit(vectors - vectors.mean(axis=0)) for vectors in (taught, wanted))
+    assert np.vecdot(taught, wanted).mean() > 0.25
+    record, source = (resight.load(run).info.training for run in (tmp_path, mgac_run))
+    assert record["taught_by"]["steps"] == source["steps"]
+    assert sorted(record["one_picture_each"]) == sorted(source["one_picture_each"])
+
+
+def test_a_mirroring_teacher_answers_for_either_view(mgac_run):
+    teacher = Teacher(mgac_run / "model.safetensors")
+    torch.manual_seed(0)
+    picture = torch.randn(1, 3, *teacher.info.size)
+    vectors = teacher(picture.expand(40, -1, -1, -1))
+    like_first = (vectors - vectors[0]).norm(dim=1) < 1e-4 * vectors[0].norm()
+    assert 10 < like_first.sum() < 30
+
+
+def test_a_missing_unfit_or_changed_teacher_is_refused(figures, mgac_run, tmp_path):
+    with pytest.raises(ResightError, match="Give --teacher"):
+        distil(figures, tmp_path)
+    with pytest.raises(ResightError, match="no trainable weights"):
+        distil(figures, tmp_path, teacher=mgac_run / "model.onnx")
+    with pytest.raises(ResightError, match="gives 1024 values and the network 128"):
+        distil(figures, tmp_path, teacher="bundled")
+    distil(figures, tmp_path, teacher=mgac_run, stop_after=0)
+    with pytest.raises(ResightError, match=r"teacher: \w+ → \w+"):
+        distil(figures, tmp_path, teacher="bundled")
