@@ -19,14 +19,14 @@ def fitted(random, people):
     return fit_threshold(nearest_distances(Space(pictures(random, people)), protocol), 0.05)
 
 
-@pytest.mark.parametrize("people", [10, 100])
+@pytest.mark.parametrize("people", [4, 10, 100])
 @pytest.mark.parametrize("stored", [100, 1000])
 def test_the_rate_holds_for_new_people_as_the_gallery_grows(people, stored):
     random = RANDOM(0)
     distances = 1 - (pictures(random, 300) @ pictures(random, stored).T).max(axis=1)
     rates = [(distances <= fitted(random, people).at(8 * stored)).mean() for _ in range(20)]
     assert np.mean(rates) < 0.06
-    assert people == 10 or np.mean(rates) > 0.005
+    assert people < 100 or np.mean(rates) > 0.005
 
 
 def test_a_small_gallery_does_not_loosen_the_threshold():

@@ -73,8 +73,10 @@ def fit_threshold(nearest: Nearest, false_match_rate: float) -> Threshold:
     All searches for one person tend to meet the same stranger. Their distances vary less than those of new
     people would, so a shape fitted to them is too steep and its threshold too loose.
     """
-    count = min(max(math.isqrt(2 * len(nearest.people)) + 1, FEWEST_IN_TAIL), len(nearest.people))
-    shape = tail_shape(nearest.people, count) * math.exp(-STANDARD_ERRORS / math.sqrt(count))
+    people = math.isqrt(2 * len(nearest.people)) + 1
+    count = min(max(people, FEWEST_IN_TAIL), len(nearest.people))
+    # Pairs share their people, so the people are the independent draws, less one for each value fitted.
+    shape = tail_shape(nearest.people, count) * math.exp(-STANDARD_ERRORS / math.sqrt(max(people - 2, 1)))
     scale = float(np.quantile(nearest.stranger, ANCHOR)) / (-math.log1p(-ANCHOR)) ** (1 / shape)
     return Threshold(false_match_rate, scale, shape, nearest.strangers)
 
