@@ -2,7 +2,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from timm import create_model
+from tiny import TINY
 
+import resight
 from resight import ResightError
 from resight.formats.model_info import ModelInfo
 from resight.networks.pooling import Pooling
@@ -48,3 +50,11 @@ def test_a_network_from_a_later_release_is_refused():
 def test_gem_is_the_cubic_mean_at_first():
     whole, top = Pooling("gem")(torch.tensor([[[[1.0, 2.0], [0.0, 3.0]]]]), [(0, 1), (0, 0.5)])
     assert (whole.item(), top.item()) == pytest.approx((9 ** (1 / 3), 4.5 ** (1 / 3)))
+
+
+def test_a_model_names_its_starting_weights_but_not_their_folder(figures, tmp_path):
+    save_file(create_model("test_resnet").state_dict(), start := tmp_path / "start.safetensors")
+    run = resight.train(
+        figures, out=tmp_path / "run", overrides=TINY | {"network.weights": str(start)}, steps=1
+    ).run
+    assert resight.load(run).info.recipe["network"]["weights"] == "start.safetensors"

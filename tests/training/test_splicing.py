@@ -68,7 +68,7 @@ def test_a_run_labels_what_it_splices_and_shows_a_custom_loss_only_real_people(
         return step(learner, pixels, labels, *rest)
 
     def custom(vectors, labels):
-        shown.append(labels)
+        shown.append(labels.cpu())
         return vectors.mean()
 
     monkeypatch.setattr(Learner, "step", watched)

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tiny import TINY
 
@@ -187,3 +188,10 @@ def test_a_researchers_own_network_and_loss_train_against_the_clock(figures, que
     assert "custom" in result.history[0]
     assert resight.load(tmp_path).embed([query]).shape == (1, 6)
     assert torch.equal(network[0].weight, before)
+
+
+def test_weights_that_decayed_to_nothing_are_stored_as_zero(figures, tmp_path):
+    network = torch.nn.Sequential(torch.nn.AvgPool2d(32), torch.nn.Flatten(), torch.nn.Linear(6, 4))
+    network.register_buffer("unused", torch.tensor([1e-39, 1e-9]))
+    train(figures, tmp_path, steps=1, network=network)
+    assert load_file(tmp_path / "model.safetensors")["module.unused"].tolist() == [0, np.float32(1e-9)]

@@ -160,6 +160,7 @@ class Job:
             "one_picture_each": list(dict.fromkeys([*own, *earlier])),
             **{role: record or None for role, record in before.items()},
         }
+        loop.learner.clear_decayed()
         info = replace(describe(loop.learner), training=training)
         with atomic_path(loop.run.folder / WEIGHTS_NAME) as scratch:
             scratch.write_bytes(serialise_weights(network, info, half=False))

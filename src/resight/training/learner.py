@@ -18,6 +18,9 @@ from resight.training.teacher import Teacher
 from resight.training.team import ALONE, Team
 from resight.training.winograd import accelerate
 
+# The product of two larger numbers is a normal float32.
+DECAYED = 1e-18
+
 
 def fast_precision(device: torch.device) -> torch.dtype:
     """The 16-bit type that this hardware multiplies natively, or float32. Emulated bf16 is far slower."""
@@ -140,8 +143,15 @@ class Learner:
         return {name: value.detach() for name, value in ({"loss": loss} | terms).items()}
 
     def is_finite(self) -> bool:
-        tensors = [*self.network.state_dict().values(), *self.objective.state_dict().values()]
-        return bool(torch.stack([tensor.isfinite().all() for tensor in tensors]).all())
+        return bool(torch.stack([tensor.isfinite().all() for tensor in self._tensors()]).all())
+
+    def clear_decayed(self) -> None:
+        """Weight decay takes unused weights down to denormal numbers, on which many CPUs are slow."""
+        for tensor in self._tensors():
+            tensor.masked_fill_(tensor.abs() < DECAYED, 0)
+
+    def _tensors(self) -> list[Tensor]:
+        return [*self.network.state_dict().values(), *self.objective.state_dict().values()]
 
     def _stateful(self) -> dict[str, Any]:
         return {
