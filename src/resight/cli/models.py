@@ -20,10 +20,13 @@ def export(
     ] = None,
     int8: Annotated[bool, Option("--int8", help="Run in 8 bits: several times faster on a CPU.")] = False,
     half: Annotated[bool, Option("--half", help="Store the weights as fp16, at half the size.")] = False,
+    steady: Annotated[
+        bool, Option("--steady", help="Make the vectors move less with a camera's colour.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a trained model as one file, and check it against the original."""
-    result = resight.export(run, out, data=data, half=half, int8=int8)
+    result = resight.export(run, out, data=data, half=half, int8=int8, steady=steady)
     if as_json:
         print_json(asdict(result))
     else:

@@ -29,6 +29,7 @@ def export(
     data: str | Path | None = None,
     half: bool = False,
     int8: bool = False,
+    steady: bool = False,
 ) -> Export:
     """Export a run or a `.safetensors` model, after comparing the result with it on real pictures.
 
@@ -37,12 +38,14 @@ def export(
         data: The dataset whose pictures are compared. By default, the run's own.
         half: Store the kernels as fp16, at half the size.
         int8: Run the convolutions in 8 bits, calibrated on training pictures. For `.onnx` only.
+        steady: First make the vectors move less with a camera's colour, by recolouring training pictures.
     """
     target = output_path(out, ".onnx", ".safetensors")
     if int8 and (half or target.suffix.lower() != ".onnx"):
         raise ResightError("--int8 writes a .onnx file, and cannot be combined with --half.")
     with needs_extra("train", "Export"):
         from resight.networks.weights import read_network
+        from resight.training import steadying
         from resight.training.export import write_model
         from resight.training.run import Run
     source = weights_file(run)
@@ -52,7 +55,9 @@ def export(
     if data is None and not (data := Run(source.parent).dataset()):
         raise ResightError(f"{run} leads to no dataset to check the export on. Give one with --data.")
     dataset = read_dataset(data)
-    pictures = [sample.path for sample in spread_sample(dataset.split("train") or dataset.samples, PICTURES)]
+    pictures = [sample.path for sample in dataset.split("train") or dataset.samples]
+    if steady:
+        info = steadying.steady(network, info, spread_sample(pictures, steadying.PAIRS), source)
     precision = "int8" if int8 else "fp16" if half else "fp32"
-    error = write_model(target, network, info, pictures, precision)
+    error = write_model(target, network, info, spread_sample(pictures, PICTURES), precision)
     return Export(str(target), precision, target.stat().st_size / 1e6, error)
