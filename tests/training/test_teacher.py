@@ -9,7 +9,7 @@ from resight.ranking.distances import unit
 from resight.training.teacher import Teacher
 
 # Four parts of 32 values make a vector as long as the teacher's eight of 16.
-STUDENT = TINY | {"network.width": 32, "optimizer.compile": False, "optimizer.rate": 5e-3}
+STUDENT = TINY | {"network.width": 32, "optimizer.rate": 5e-3}
 
 
 def distil(figures, out, overrides=STUDENT, **options):

@@ -195,3 +195,8 @@ def test_weights_that_decayed_to_nothing_are_stored_as_zero(figures, tmp_path):
     network.register_buffer("unused", torch.tensor([1e-39, 1e-9]))
     train(figures, tmp_path, steps=1, network=network)
     assert load_file(tmp_path / "model.safetensors")["module.unused"].tolist() == [0, np.float32(1e-9)]
+
+
+def test_a_paused_run_goes_on_without_its_cuda_graph(figures, tmp_path):
+    train(figures, tmp_path, stop_after=0)
+    assert train(figures, tmp_path, {"optimizer.cuda_graph": False}, stop_after=0).steps == 2

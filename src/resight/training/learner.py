@@ -118,8 +118,9 @@ class Learner:
             labels: Of the whole batch.
         """
         batch = augment(pixels.to(self.device), self.recipe.augment), labels.to(self.device)
-        # The second stage selects its samples by their values.
-        values = self._replay(*batch) if self._replay and stage == 1 else self.gradients(*batch, stage)
+        if stage == 2:  # It selects its samples by their values, and needs the recording's memory.
+            self._replay = None
+        values = self._replay(*batch) if self._replay else self.gradients(*batch, stage)
         for optimizer in self._optimizers.values():
             for group in optimizer.param_groups:
                 group["lr"] = group["base_rate"] * rate

@@ -25,6 +25,8 @@ RECORD, RECIPE, CHECKPOINT, METRICS, LOCK = (
     "metrics.jsonl",
     ".lock",
 )
+# These suit the hardware, which may change while a run is paused.
+SPEED_ONLY = ("optimizer.compile", "optimizer.cuda_graph")
 
 
 @dataclass
@@ -96,7 +98,7 @@ class Run:
         if self.started:
             before = self.record()["inputs"] | flatten(as_tables(resolve_recipe(self.folder / RECIPE)))
             now = inputs | flatten(as_tables(recipe))
-            keys = [key for key in before | now if before.get(key) != now.get(key)]
+            keys = [key for key in before | now if before.get(key) != now.get(key) and key not in SPEED_ONLY]
             if changes := [f"{key}: {before.get(key, 'unset')} → {now.get(key, 'unset')}" for key in keys]:
                 raise ResightError(
                     f"{self.folder} was started with other settings. Repeat those, or choose a new --out "

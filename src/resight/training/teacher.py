@@ -25,7 +25,7 @@ class Teacher:
         if width != self.info.width:
             raise ResightError(
                 f"The teacher {self._path} gives {self.info.width} values and the network {width}. They must "
-                f"give as many: change network.width, the length of each of its {len(student.parts)} parts."
+                "give as many. In a built-in network, network.width sets the length of each part."
             )
         place(self._network, device)
         if compiled:

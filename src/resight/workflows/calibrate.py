@@ -59,7 +59,7 @@ def calibrate(store: str | Path, dataset: str | Path, *, false_match_rate: float
         if len(identities) < FEWEST_IDENTITIES:
             raise ResightError(
                 f"{dataset} has {len(identities)} people that the model was not trained on. "
-                f"Calibration needs {FEWEST_IDENTITIES}, and is steadier with 50 or more."
+                f"Calibration needs {FEWEST_IDENTITIES}, and is steadier with 200 or more."
             )
         embeddings = embed_samples(writer.store.model, samples)
         assert embeddings.identities is not None
