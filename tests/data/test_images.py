@@ -13,7 +13,7 @@ from resight.ranking.distances import unit
 def rotated(image, path):
     exif = Image.Exif()
     exif[0x0112] = 6
-    image.rotate(90, expand=True).save(path, "JPEG", quality=98, exif=exif)
+    image.rotate(90, expand=True).save(path, "JPEG", quality=98, subsampling=0, exif=exif)
 
 
 SAVERS = {
@@ -35,6 +35,8 @@ SAVERS = {
 @pytest.mark.parametrize("kind", SAVERS)
 def test_every_kind_of_file_gives_the_plain_pictures_vector(kind, query, bundled, tmp_path):
     plain = decode(query).convert("L" if kind.startswith("grey") else "RGB").convert("RGB")
+    if kind == "palette":  # No more colours than the file can hold.
+        plain = plain.quantize().convert("RGB")
     SAVERS[kind](plain, tmp_path / "whatever.jpg")
     wanted, found = unit(bundled.embed([plain, tmp_path / "whatever.jpg"]))
     assert wanted @ found > 0.98
