@@ -10,7 +10,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 def losses(result):
-    return [line["loss"] for line in result.history if "loss" in line]
+    """Of the first stage, since P2G's second adds terms."""
+    return [line["loss"] for line in result.history if line.get("stage") == 1]
 
 
 @pytest.mark.parametrize(
@@ -21,7 +22,7 @@ def test_a_run_on_the_gpu_learns_and_gives_the_cpus_vectors(figures, gallery, tm
     torch.cuda.reset_peak_memory_stats()
     found = losses(resight.train(figures, recipe, out=tmp_path, overrides=overrides, steps=60))
     assert torch.cuda.max_memory_allocated() > 0
-    assert found[4] < found[0]  # Before P2G adds its losses.
+    assert found[-1] < found[0]
     on_cpu, on_gpu = (
         resight.embed(gallery, model=tmp_path / name).vectors for name in ("model.onnx", "model.safetensors")
     )
