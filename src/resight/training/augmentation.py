@@ -27,13 +27,17 @@ def augment(pixels: Tensor, settings: AugmentSettings) -> Tensor:
     images = ((images - images.new_tensor(IMAGENET_MEAN)) / images.new_tensor(IMAGENET_STD)).permute(
         0, 3, 1, 2
     )
-    flipped = _uniform(images, 0, 1) < settings.flip
-    images = torch.where(flipped[:, None, None, None], images.flip(3), images)
+    images = flip(images, settings.flip)
     if settings.shift or settings.zoom:
         images = _move(images, settings.shift, settings.zoom)
     if settings.blend:
         images = _blend(images, settings.blend)
     return _erase(images, settings.erase).contiguous(memory_format=torch.channels_last)
+
+
+def flip(images: Tensor, chance: float) -> Tensor:
+    """Each picture (B, 3, H, W), or by that chance its mirror image."""
+    return torch.where(_uniform(images, 0, 1, 1, 1, 1) < chance, images.flip(3), images)
 
 
 def _uniform(images: Tensor, low: float, high: float, *shape: int) -> Tensor:

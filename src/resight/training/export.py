@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 
 from resight.data.images import Picture, load_pixels
 from resight.data.splits import spread_sample
-from resight.embedding.files import is_safetensors, load
+from resight.embedding.files import load
 from resight.embedding.torch_backend import torch_model
 from resight.errors import ResightError
 from resight.formats.atomic import atomic_path
@@ -44,7 +44,8 @@ def write_model(
     checked = spread_sample(pictures, CHECK_PICTURES)
     wanted = source.embed(checked)
     info = replace(info, precision=precision)
-    if path.suffix.lower() == ".onnx":
+    as_onnx = path.suffix.lower() == ".onnx"
+    if as_onnx:
         model = _trace(network, info)
         if precision == "fp16":
             _store_as_half(model.graph)
@@ -60,9 +61,8 @@ def write_model(
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
         # On the CPU, like the source: a GPU's float32 convolutions round more than is allowed here.
-        found = (torch_model(*read_network(scratch)) if is_safetensors(scratch) else load(scratch)).embed(
-            checked
-        )
+        written = load(scratch) if as_onnx else torch_model(*read_network(scratch))
+        found = written.embed(checked)
         lengths = np.maximum(np.linalg.norm(wanted, axis=1), 1e-12)
         error = float((np.linalg.norm(found - wanted, axis=1) / lengths).max())
         if not error <= TOLERANCES[precision]:

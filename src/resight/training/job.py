@@ -57,7 +57,7 @@ class Job:
         self._network, self._loss = deepcopy(network), deepcopy(loss) if isinstance(loss, Module) else loss
         self.team = join_team()
         self._start_file = None if from_model is None else weights_file(from_model)
-        self._teacher = None if teacher is None else weights_file(teacher)
+        self._teacher_file = None if teacher is None else weights_file(teacher)
         self._start: ModelInfo | None = None
         inherited = {}
         if self._start_file:
@@ -92,8 +92,7 @@ class Job:
             [torch.cuda.current_device()] if torch.cuda.is_available() else []
         )
         with run.claimed() if team.leads else nullcontext(), own_generators:
-            teacher = Teacher(self._teacher) if self._teacher else None
-            sources = {"started_from": self._start, "taught_by": teacher.info if teacher else None}
+            teacher = Teacher(self._teacher_file) if self._teacher_file else None
             if team.leads:
                 run.begin(self.recipe, dataset.root, self._inputs(data, teacher))
             team.wait()
@@ -113,7 +112,7 @@ class Job:
             )
             finished = loop.train(deadline)
             if finished and not had_finished and team.leads:
-                self._write_model(loop, dataset, identities, sources)
+                self._write_model(loop, dataset, identities, teacher)
             team.wait()
         return finished, loop.position
 
@@ -142,10 +141,9 @@ class Job:
             load_weights(network, self._start_weights, self._start_file)
         return network
 
-    def _write_model(
-        self, loop: Loop, dataset: Dataset, identities: int, sources: Mapping[str, ModelInfo | None]
-    ) -> None:
+    def _write_model(self, loop: Loop, dataset: Dataset, identities: int, teacher: Teacher | None) -> None:
         samples, network = loop.data.training, loop.learner.network
+        sources = {"started_from": self._start, "taught_by": teacher.info if teacher else None}
         before = {role: dict(source.training) if source else {} for role, source in sources.items()}
         earlier = [seen for record in before.values() for seen in record.pop("one_picture_each", [])]
         own = check_images(list({s.identity: s.path for s in samples}.values()))

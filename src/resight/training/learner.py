@@ -78,7 +78,7 @@ class Learner:
         # A user's own code may do what a recording cannot repeat, and so does the exchange between processes.
         repeatable = team.size == 1 and recipe.network.kind != "custom" and objective.custom is None
         recorded = self.device.type == "cuda" and settings.cuda_graph and repeatable
-        self._replay = Replay(partial(self.gradients, stage=1)) if recorded else None
+        self._replay = Replay(partial(self._gradients, stage=1)) if recorded else None
 
     def _make_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         settings = self.recipe.optimizer
@@ -120,7 +120,7 @@ class Learner:
         batch = augment(pixels.to(self.device), self.recipe.augment), labels.to(self.device)
         if stage == 2:  # It selects its samples by their values, and needs the recording's memory.
             self._replay = None
-        values = self._replay(*batch) if self._replay else self.gradients(*batch, stage)
+        values = self._replay(*batch) if self._replay else self._gradients(*batch, stage)
         for optimizer in self._optimizers.values():
             for group in optimizer.param_groups:
                 group["lr"] = group["base_rate"] * rate
@@ -130,7 +130,7 @@ class Learner:
         self._scaler.update()
         return dict(zip(values, torch.stack(list(values.values())).tolist(), strict=True))
 
-    def gradients(self, images: Tensor, labels: Tensor, stage: int) -> dict[str, Tensor]:
+    def _gradients(self, images: Tensor, labels: Tensor, stage: int) -> dict[str, Tensor]:
         """The forward and backward passes. They leave the gradients, and return as `step` does."""
         self.network.train(not (stage == 2 and self.recipe.p2g.freeze_trunk))
         self._frozen.eval()

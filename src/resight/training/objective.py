@@ -58,7 +58,7 @@ class Objective(nn.Module):
         loss, parts = self.recipe.loss, [part.float() for part in features.gated()]
         # On gated parts the triplet loss shuts the gate, since shrinking all distances lowers it.
         ungated = [part.float() for part in features.parts[: self.globals]]
-        terms = {}
+        vectors, terms = torch.cat(parts, 1), {}
         if loss.identity:
             terms["identity"] = loss.identity * self._identity_loss(parts, labels)
         for name, weight, function, margin in (
@@ -68,16 +68,14 @@ class Objective(nn.Module):
             if weight:
                 terms[name] = weight * torch.stack([function(p, labels, margin) for p in ungated]).mean()
         if loss.pairwise:
-            terms["pairwise"] = loss.pairwise * losses.pairwise(
-                torch.cat(parts, 1), labels, loss.pairwise_scale
-            )
+            terms["pairwise"] = loss.pairwise * losses.pairwise(vectors, labels, loss.pairwise_scale)
         if self.memory is not None:
-            terms["memory"] = loss.memory * self.memory(torch.cat(parts, 1), labels)
+            terms["memory"] = loss.memory * self.memory(vectors, labels)
         if wanted is not None:
-            terms["teacher"] = loss.teacher * losses.cosine_distance(torch.cat(parts, 1), wanted.float())
+            terms["teacher"] = loss.teacher * losses.cosine_distance(vectors, wanted.float())
         if self.custom is not None:
             real = labels < self._identities if self.recipe.augment.splice else slice(None)
-            terms["custom"] = self.custom(torch.cat(parts, 1)[real], labels[real])
+            terms["custom"] = self.custom(vectors[real], labels[real])
         if self.scorer is not None:
             logits = self.scorer(parts)
             terms["pair"] = p2g.pair_loss(logits, labels)

@@ -10,6 +10,7 @@ from resight.embedding.torch_backend import place
 from resight.errors import ResightError
 from resight.networks.network import Descriptor, Network
 from resight.networks.weights import read_network
+from resight.training.augmentation import flip
 
 
 class Teacher:
@@ -38,7 +39,6 @@ class Teacher:
             shrinks = images.shape[2] > self.info.size[0]
             images = functional.interpolate(images, self.info.size, mode="bilinear", antialias=shrinks)
         if self.info.mirror:  # Either view, by lot: the student learns their mean for the cost of one.
-            mirrored = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
-            images = torch.where(mirrored, images.flip(3), images)
+            images = flip(images, 0.5)
         vectors: Tensor = self._describe(images.contiguous(memory_format=torch.channels_last))[0]
         return vectors
