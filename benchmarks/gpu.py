@@ -12,9 +12,9 @@ def _steps(name: str, recorded: bool) -> Callable[[], list[float]]:
     import torch
 
     from resight.networks.weights import build_network
+    from resight.recipes.files import resolve_recipe
     from resight.training.learner import Learner
-    from resight.training.objective import Objective
-    from resight.training.recipe_files import resolve_recipe
+    from resight.training.losses.objective import Objective
 
     recipe = resolve_recipe(name, {"optimizer.cuda_graph": recorded})
     torch.manual_seed(0)

@@ -41,10 +41,10 @@ def cython_scorer() -> Any:
 
 def score(embeddings: Embeddings, scorer: Any, distances: Any = None) -> dict[str, float]:
     queries, gallery, labels = _sides(embeddings)
-    cmc, precisions, penalties = scorer(
+    cmc, precisions, inp = scorer(
         _distances(queries, gallery) if distances is None else distances, *labels, 50
     )
-    return {"rank1": float(cmc[0]), "mAP": float(np.mean(precisions)), "mINP": float(np.mean(penalties))}
+    return {"rank1": float(cmc[0]), "mAP": float(np.mean(precisions)), "mINP": float(np.mean(inp))}
 
 
 def rerank(path: str) -> dict[str, Any]:

@@ -12,8 +12,8 @@ import numpy as np
 import resight
 from benchmarks.inputs import Inputs
 from resight.data.images import crop
+from resight.video.detections import overlaps
 from resight.video.frames import read_frames
-from resight.video.sightings import overlaps
 
 Tracks = dict[int, dict[int, tuple[float, float, float, float]]]
 

@@ -10,7 +10,7 @@ from benchmarks.inputs import Inputs
 from benchmarks.measuring import headline
 from resight.data.layouts import read_dataset
 from resight.data.samples import SCORED_SPLITS
-from resight.data.splits import draw_lots
+from resight.data.splits import hash_split
 
 PEOPLE = 150
 # For each camera: the gains of red, green and blue, the gamma, and the width in pixels.
@@ -26,7 +26,7 @@ LOOKS = (
 
 def recoloured(inputs: Inputs) -> dict[str, Any]:
     dataset, folder = read_dataset(inputs.market), inputs.work / "recoloured"
-    people = list(draw_lots({sample.identity for sample in dataset.split("query")}, "recoloured"))[:PEOPLE]
+    people = list(hash_split({sample.identity for sample in dataset.split("query")}, "recoloured"))[:PEOPLE]
     samples = [sample for sample in dataset.split(*SCORED_SPLITS) if sample.identity in people]
     looks = dict(zip(sorted({sample.camera for sample in samples}), LOOKS, strict=True))
     for sample in samples:

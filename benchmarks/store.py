@@ -14,11 +14,11 @@ from benchmarks.generated import people
 from benchmarks.inputs import Inputs
 from benchmarks.measuring import job
 from resight.arrays import FloatArray
-from resight.gallery import nearest, upkeep
-from resight.gallery.items import Entry, Item
-from resight.gallery.writer import writing
 from resight.ranking.distances import unit
-from resight.workflows.search_store import StoreSearch
+from resight.search.store import StoreSearch
+from resight.store import maintenance, nearest
+from resight.store.items import Entry, Item
+from resight.store.writer import writing
 
 ITEMS, QUERIES, TOP = 1_000_000, 100, 10
 
@@ -60,7 +60,7 @@ def _faiss(stored: FloatArray, queries: FloatArray) -> dict[str, Any]:
     """The store's kind of index, with the same settings, but with all vectors held in memory."""
     import faiss
 
-    lists = ITEMS // upkeep.ROWS_PER_PARTITION
+    lists = ITEMS // maintenance.ROWS_PER_PARTITION
     index = faiss.index_factory(stored.shape[1], f"IVF{lists},RaBitQfs,RFlat", faiss.METRIC_INNER_PRODUCT)
     index.train(stored[: 64 * lists])
     index.add(stored)

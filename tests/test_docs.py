@@ -9,8 +9,8 @@ import pytest
 from footage import person
 
 from resight.data.figures import draw_dataset
-from resight.training.recipe import Recipe
-from resight.training.recipe_files import LENGTH_KEYS, as_tables, flatten
+from resight.recipes.files import LENGTH_KEYS, as_tables, flatten
+from resight.recipes.schema import Recipe
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -1,6 +1,8 @@
 """Resight finds the same person across cameras by appearance."""
 
+import sys
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -56,3 +58,15 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*_HOMES, "__version__"]
+
+
+class _Package(ModuleType):
+    """This package, in which `resight.search` stays the function although a subpackage has the same name."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        # Python binds each subpackage to its parent as it is imported.
+        if not (name in _HOMES and isinstance(value, ModuleType)):
+            super().__setattr__(name, value)
+
+
+sys.modules[__name__].__class__ = _Package

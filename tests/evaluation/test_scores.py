@@ -27,7 +27,7 @@ def test_scores_and_auc_match_a_full_sort_with_ties(seed, gallery):
     vectors = random.integers(3, size=(5 + gallery, 3)).astype(np.float32)
     people, cameras = random.integers(4, size=len(vectors)), random.integers(3, size=len(vectors))
     people[[0, 5, 6]], cameras[[0, 5]] = (0, 0, 1), (0, 1)
-    firsts, precisions, penalties, positives, negatives = [], [], [], [], []
+    firsts, precisions, inp, positives, negatives = [], [], [], [], []
     for query, row in enumerate(cdist(vectors[:5], vectors[5:])):
         kept = [
             g
@@ -40,14 +40,14 @@ def test_scores_and_auc_match_a_full_sort_with_ties(seed, gallery):
         if len(ranks := np.flatnonzero(right) + 1):
             firsts.append(ranks[0])
             precisions.append(np.mean([right[:rank].mean() for rank in ranks]))
-            penalties.append(len(ranks) / ranks[-1])
+            inp.append(len(ranks) / ranks[-1])
     space = Space(vectors, "euclidean")
     protocol = Protocol.of(people.astype(str), cameras.astype(str), text("query " * 5 + "gallery " * gallery))
 
     scores, roc = score_queries(space, protocol), roc_curve(space, protocol)
 
     assert list(scores.first_ranks) == firsts
-    np.testing.assert_allclose([scores.precisions, scores.penalties], [precisions, penalties])
+    np.testing.assert_allclose([scores.precisions, scores.inp], [precisions, inp])
     assert roc.auc == pytest.approx(
         mannwhitneyu(negatives, positives).statistic / len(positives) / len(negatives)
     )

@@ -10,8 +10,8 @@ from resight.formats.model_info import ModelInfo
 from resight.networks.pooling import Pooling
 from resight.networks.settings import NetworkSettings
 from resight.networks.weights import build_network, stored_settings
-from resight.training.objective import Objective
-from resight.training.recipe_files import resolve_recipe
+from resight.recipes.files import resolve_recipe
+from resight.training.losses.objective import Objective
 
 
 @pytest.mark.parametrize("backbone", ["resnest14d", "test_efficientnet", "test_convnext", "test_vit"])

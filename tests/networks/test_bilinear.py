@@ -5,7 +5,7 @@ import torch
 
 from resight.networks.bilinear import ChannelFusion
 from resight.networks.weights import build_network
-from resight.training.recipe_files import resolve_recipe
+from resight.recipes.files import resolve_recipe
 
 
 @pytest.mark.parametrize("residual", [False, True])

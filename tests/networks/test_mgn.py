@@ -6,8 +6,8 @@ from resight.errors import ResightError
 from resight.networks.network import Descriptor
 from resight.networks.pooling import Pooling
 from resight.networks.weights import build_network
-from resight.training.objective import Objective
-from resight.training.recipe_files import resolve_recipe
+from resight.recipes.files import resolve_recipe
+from resight.training.losses.objective import Objective
 
 
 def count(module):

@@ -12,7 +12,7 @@ from resight.formats.model_info import Part
 from resight.networks.scorer import Scorer
 from resight.ranking.distances import Space
 from resight.ranking.walk import WalkRanking, random_walk
-from resight.training import p2g
+from resight.training.losses import p2g
 
 PARTS = [Part("global", 0, 6), Part("upper", 6, 12), Part("lower", 12, 18)]
 

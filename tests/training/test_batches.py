@@ -3,9 +3,9 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resight.training.augmentation import augment
-from resight.training.recipe import AugmentSettings, BatchSettings
-from resight.training.sampling import IdentitySampler
+from resight.recipes.schema import AugmentSettings, BatchSettings
+from resight.training.data.augmentation import augment
+from resight.training.data.sampling import IdentitySampler
 
 
 def sampler_of(sizes, **settings):

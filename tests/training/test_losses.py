@@ -3,8 +3,8 @@ import math
 import pytest
 import torch
 
-from resight.training import losses
-from resight.training.recipe import LossSettings
+from resight.recipes.schema import LossSettings
+from resight.training.losses import metric as losses
 
 LABELS = torch.tensor([0, 0, 1, 1])
 

@@ -3,10 +3,10 @@ import torch
 from tiny import TINY
 
 from resight.networks.weights import build_network
+from resight.recipes.files import resolve_recipe
 from resight.training import learner
+from resight.training.losses.objective import Objective
 from resight.training.muon import Muon, orthogonalise, suits_muon
-from resight.training.objective import Objective
-from resight.training.recipe_files import resolve_recipe
 
 
 @pytest.mark.parametrize("wide", [True, False])

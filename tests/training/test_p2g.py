@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from resight.networks.scorer import Scorer
-from resight.training import p2g
-from resight.training.recipe import P2GSettings
+from resight.recipes.schema import P2GSettings
+from resight.training.losses import p2g
 
 
 def test_hard_samples_on_a_worked_case():

@@ -8,10 +8,10 @@ from resight.formats.model_info import Part
 from resight.networks.groups import GROUPS
 from resight.networks.mgn import PARTS
 from resight.networks.network import Features
-from resight.training import splicing
+from resight.recipes.files import resolve_recipe
+from resight.training.data import splicing
 from resight.training.learner import Learner
-from resight.training.objective import Objective
-from resight.training.recipe_files import resolve_recipe
+from resight.training.losses.objective import Objective
 
 
 @pytest.mark.parametrize(

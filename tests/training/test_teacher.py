@@ -6,7 +6,7 @@ from tiny import TINY
 import resight
 from resight import ResightError
 from resight.ranking.distances import unit
-from resight.training.teacher import Teacher
+from resight.training.losses.teacher import Teacher
 
 # Four parts of 32 values make a vector as long as the teacher's eight of 16.
 STUDENT = TINY | {"network.width": 32, "optimizer.rate": 5e-3}

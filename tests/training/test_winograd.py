@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 from resight.networks.network import CustomNetwork
+from resight.recipes.schema import Recipe
 from resight.training import learner, winograd
-from resight.training.objective import Objective
-from resight.training.recipe import Recipe
+from resight.training.losses.objective import Objective
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 4, 4), (2, 5, 8, 4), (3, 2, 12, 16), (2, 3, 12, 6), (2, 3, 9, 3)])

@@ -48,7 +48,7 @@ def test_detections_are_linked_into_a_track_for_each_person(tmp_path):
 
     def frames():
         for frame in read_frames(tmp_path / "v.mp4"):
-            present.append(truth.look(frame))
+            present.append(truth.update(frame))
             yield frame
 
     def detect(_):

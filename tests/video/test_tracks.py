@@ -4,10 +4,10 @@ from footage import film, person
 from PIL import Image
 
 from resight import ResightError
+from resight.video.detections import Detections
 from resight.video.frames import read_frames
 from resight.video.mot import BoxFile
-from resight.video.sightings import Sightings
-from resight.video.tracks import Shot, Track, gather, qualities
+from resight.video.tracks import Crop, Track, gather, qualities
 
 
 def test_times_come_from_the_timestamps(tmp_path):
@@ -25,7 +25,7 @@ def test_time_goes_on_where_a_joined_recording_starts_again(tmp_path):
 def test_phone_video_comes_out_upright(tmp_path, rotation):
     boxes = film(tmp_path / "v.mp4", {1: (1, 2)}, rotation=rotation)
     (track,) = gather(read_frames(tmp_path / "v.mp4"), BoxFile(boxes))
-    assert np.abs(np.asarray(track.shots[0].image, float) - np.asarray(person(1))).mean() < 6
+    assert np.abs(np.asarray(track.crops[0].image, float) - np.asarray(person(1))).mean() < 6
 
 
 def test_a_track_is_given_up_as_it_ends(tmp_path):
@@ -37,17 +37,17 @@ def test_a_track_is_given_up_as_it_ends(tmp_path):
 def test_a_long_track_keeps_a_few_shots_from_all_over_with_the_best_first():
     track, scores = Track(1, 0, 0), np.random.default_rng(0).random(3000)
     for step, quality in enumerate(scores):
-        track.extend(Shot(quality, step / 10, (0, 0, 1, 1), Image.new("RGB", (1, 1))))
-        assert len(track.shots) <= 6
-    assert track.shots[0].quality == scores.max()
-    assert len({int(shot.seconds // 64) for shot in track.shots}) == 5
+        track.extend(Crop(quality, step / 10, (0, 0, 1, 1), Image.new("RGB", (1, 1))))
+        assert len(track.crops) <= 6
+    assert track.crops[0].quality == scores.max()
+    assert len({int(shot.seconds // 64) for shot in track.crops}) == 5
 
 
 def test_a_clear_box_beats_one_that_is_covered_or_cut():
     boxes = np.array(
         [[5.0, 5, 15, 25], [20, 5, 30, 27], [24, 5, 34, 27], [95, 5, 105, 27], [94, 40, 99.5, 70]]
     )
-    assert qualities(Sightings(np.arange(5), boxes, np.ones(5)), (100, 200)).argmax() == 0
+    assert qualities(Detections(np.arange(5), boxes, np.ones(5)), (100, 200)).argmax() == 0
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_box_files_as_trackers_and_spreadsheets_write_them(tmp_path, text):
     film(tmp_path / "v.mp4", {1: (1, 2)})
     (tmp_path / "b.txt").write_bytes(text.encode())
     source = BoxFile(tmp_path / "b.txt")
-    seen = [source.look(frame) for frame in read_frames(tmp_path / "v.mp4")]
+    seen = [source.update(frame) for frame in read_frames(tmp_path / "v.mp4")]
     assert [(each.tracks.tolist(), each.boxes.tolist()) for each in seen] == [
         ([7], [[11, 20, 41, 60]]),
         ([7], [[10, 20, 40, 60]]),

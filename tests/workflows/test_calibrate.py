@@ -8,8 +8,8 @@ from tiny import toy_model
 
 import resight
 from resight import Gallery, ResightError
-from resight.gallery.items import embed_entries, encode_crop
-from resight.gallery.writer import writing
+from resight.store.items import embed_entries, encode_crop
+from resight.store.writer import writing
 
 
 def outfit(person, camera, shot=0):

@@ -5,9 +5,9 @@ import torch
 
 import resight
 from resight import ResightError
+from resight.export.writing import write_model
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import CustomNetwork
-from resight.training.export import write_model
 
 
 @pytest.mark.parametrize("name", ["model.onnx", "model.safetensors"])

@@ -7,9 +7,9 @@ from tiny import TINY
 import resight
 from resight import ResightError
 from resight.ranking.walk import WalkRanking
+from resight.recipes.files import resolve_recipe
 from resight.studies import bilinear, costs, mgac
 from resight.studies.plan import SIZES
-from resight.training.recipe_files import resolve_recipe
 
 BOTTLENECKS = TINY | {"network.backbone": "resnet14t", "network.size": [32, 32]}
 

@@ -15,8 +15,9 @@ import resight
 from resight import ResightError
 from resight.data.figures import draw_dataset
 from resight.data.layouts import read_dataset
-from resight.training import loop, pictures
-from resight.training.recipe import ValidationSettings
+from resight.recipes.schema import ValidationSettings
+from resight.training import loop
+from resight.training.data import splits as pictures
 from resight.training.run import Run
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from resight.progress import log
 
 if TYPE_CHECKING:
-    from resight.gallery.items import Item
+    from resight.store.items import Item
 
 ITEM_HEADER = ("item", "camera", "seen", "path")
 

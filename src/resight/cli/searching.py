@@ -22,7 +22,7 @@ from resight.formats.numbers import parse_box
 from resight.progress import log
 
 if TYPE_CHECKING:
-    from resight.workflows.hits import Hits
+    from resight.search.hits import Hits
 
 
 def demo(
@@ -100,13 +100,15 @@ def _show(searches: Sequence["Hits"], as_json: bool) -> None:
         print_json({"searches": [hits.to_json() for hits in searches], "skipped": searches[0].skipped})
         return
     for number, hits in enumerate(searches):
-        print("\n" * bool(number) + f"Query: {hits.query}")
+        if number:
+            print()
+        print(f"Query: {hits.query}")
         if not hits:
             print("There are no items to search.")
             continue
         header, rows = ["rank", "distance"], [[hit.rank, f"{hit.distance:.4f}"] for hit in hits]
         for row, hit in zip(rows, hits, strict=True):
-            row += ["match" * bool(hit.match), *item_cells(hit.item)] if hit.item else [hit.path]
+            row += ["match" if hit.match else "", *item_cells(hit.item)] if hit.item else [hit.path]
         header += ["", *ITEM_HEADER] if hits[0].item else ["path"]
         print_table(header, rows, ">>".ljust(len(header), "<"))
         if hits.verdict:

@@ -14,6 +14,7 @@ SPLIT_FOLDERS = {"bounding_box_train": "train", "bounding_box_test": "gallery"} 
 MARKET_NAME = re.compile(r"(?P<identity>-1|[^_]+)_c(?P<camera>\d+)(?=s\d|[_.]|$)", re.IGNORECASE)
 # Exports of CUHK03's raw release: camera pair, person, view, image, as in 1_001_1_01.png
 CUHK_NAME = re.compile(r"(?P<identity>\d_\d{3})_(?P<camera>[12])_\d\d\.")
+EXPORTED_NAME = re.compile(r"t([0-9a-f]{16})_")
 CAMERA_IN_NAME = re.compile(r"(?:^|_)c(\d+)(?=s\d|[_.]|$)", re.IGNORECASE)
 
 
@@ -25,6 +26,16 @@ def camera_in_name(path: Path) -> str:
     """The camera in a name such as `c2_0001.jpg`, or empty text."""
     match = CAMERA_IN_NAME.search(path.name)
     return str(int(match[1])) if match else ""
+
+
+def exported_item(path: Path) -> str | None:
+    """The id of the store item that `gallery export` wrote this crop from, if its name gives one.
+
+    >>> exported_item(Path("ann/t0123456789abcdef_c2_0.png")), exported_item(Path("ann/1.png"))
+    ('0123456789abcdef', None)
+    """
+    match = EXPORTED_NAME.match(path.name)
+    return match[1] if match else None
 
 
 def named_sample(path: Path, split: str = "") -> Sample | None:

@@ -15,7 +15,7 @@ TEST_SHARE = 0.25
 T = TypeVar("T")
 
 
-def draw_lots(identities: Iterable[str], purpose: str) -> dict[str, float]:
+def hash_split(identities: Iterable[str], purpose: str) -> dict[str, float]:
     """A number in 0–1 for each identity, ascending, that depends on nothing but its name and `purpose`."""
 
     def lot(identity: str) -> float:
@@ -31,7 +31,7 @@ def split_by_identity(samples: Sequence[Sample]) -> list[Sample]:
     Each identity's own lot decides, so adding people later moves nobody across. Only where the lots of a
     small dataset fall badly is the count corrected, to lie between an eighth and a half.
     """
-    lots = draw_lots((sample.identity for sample in samples), "test")
+    lots = hash_split((sample.identity for sample in samples), "test")
     drawn = sum(lot < TEST_SHARE for lot in lots.values())
     count = min(max(drawn, 2, math.ceil(len(lots) / 8)), len(lots) // 2 if len(lots) > 3 else len(lots))
     tested = set(list(lots)[:count])

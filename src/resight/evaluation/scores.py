@@ -58,14 +58,14 @@ class QueryScores:
     items: IntArray = field(repr=False)
     first_ranks: IntArray = field(repr=False)
     precisions: FloatArray = field(repr=False)
-    penalties: FloatArray = field(repr=False)
+    inp: FloatArray = field(repr=False)
 
     def cmc(self, rank: int) -> float:
         """The share of queries with a true match among the first `rank` results."""
         return float((self.first_ranks <= rank).mean())
 
     def summary(self) -> dict[str, float]:
-        means = {"mAP": float(self.precisions.mean()), "mINP": float(self.penalties.mean())}
+        means = {"mAP": float(self.precisions.mean()), "mINP": float(self.inp.mean())}
         return {f"rank{rank}": self.cmc(rank) for rank in (1, 5, 10)} | means
 
 
@@ -93,5 +93,5 @@ def score_queries(ranking: Ranking, protocol: Protocol, ap: str = "plain") -> Qu
         items=np.array([item for item, _ in ranked]),
         first_ranks=np.array([ranks[0] for _, ranks in ranked]),
         precisions=np.array([average_precision(ranks, ap) for _, ranks in ranked]),
-        penalties=np.array([inverse_negative_penalty(ranks) for _, ranks in ranked]),
+        inp=np.array([inverse_negative_penalty(ranks) for _, ranks in ranked]),
     )

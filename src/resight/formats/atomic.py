@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -42,3 +42,13 @@ def output_path(path: str | Path, *suffixes: str) -> Path:
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise ResightError(f"{target} cannot be written: {folder} is not a writable folder. Choose another.")
     return target
+
+
+def check_output_folder(folder: Path, kind: str, is_own: Callable[[Path], bool]) -> None:
+    """Refuse to write a `kind`, such as a run, into a folder that holds anything else.
+
+    Args:
+        is_own: Whether an entry of the folder comes from the same command. Hidden ones are ignored.
+    """
+    if folder.is_file() or not all(map(is_own, folder.glob("[!.]*"))):
+        raise ResightError(f"{folder} holds other files, and is not {kind}. Give a new or empty folder.")

@@ -1,6 +1,6 @@
 """The five distances of the MGAC paper, computed a block of rows at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -25,6 +25,18 @@ def fit_whitening(vectors: FloatArray) -> FloatArray:
     variance = np.trace(covariance) / width or 1.0
     values, axes = np.linalg.eigh((1 - SHRINKAGE) * covariance + SHRINKAGE * variance * np.eye(width))
     return np.asarray(axes / np.sqrt(values))
+
+
+def whitening_for(metric: str, count: int, rows: Callable[[IntArray], FloatArray]) -> FloatArray | None:
+    """What `Space` needs for `metric`: for Mahalanobis a matrix fitted on an even sample, otherwise None.
+
+    Args:
+        count: How many vectors there are to sample from.
+        rows: Fetches the vectors with the given row numbers.
+    """
+    if metric != "mahalanobis":
+        return None
+    return fit_whitening(rows(np.linspace(0, count - 1, min(count, COVARIANCE_SAMPLE), dtype=int)))
 
 
 def unit(vectors: FloatArray) -> FloatArray:

@@ -5,8 +5,8 @@ from typing import Any
 
 from resight.studies.costs import fastest_milliseconds, parameters
 from resight.studies.plan import Arm, Claim, Plan, Row
+from resight.studies.selection_cost import selection_jobs
 from resight.training.run import RECIPE
-from resight.training.selection_cost import selection_jobs
 
 BACKBONES = {"plain": "plain", "improved": "bilinear"}
 LOSSES: dict[str, dict[str, Any]] = {

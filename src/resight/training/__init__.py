@@ -1,1 +1,1 @@
-"""Recipes, sampling, losses, the one training loop, and export."""
+"""The trainer. `trainer.py` holds the loop, and `step.py` one step of it."""

@@ -15,6 +15,7 @@ from resight.data.samples import Dataset
 from resight.data.splits import spread_sample
 from resight.embedding.files import ONNX_NAME, WEIGHTS_NAME, weights_file
 from resight.errors import ResightError
+from resight.export.writing import write_model
 from resight.formats.atomic import atomic_path
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import CustomNetwork, Network
@@ -26,15 +27,14 @@ from resight.networks.weights import (
     stored_settings,
 )
 from resight.progress import log
-from resight.training.export import write_model
+from resight.recipes.files import read_recipe, recipe_names, resolve_recipe
+from resight.training.data.splits import TrainingData, prepare
+from resight.training.distributed import join_team
 from resight.training.learner import Learner
 from resight.training.loop import Loop
-from resight.training.objective import CustomLoss, Objective
-from resight.training.pictures import TrainingData, prepare
-from resight.training.recipe_files import read_recipe, recipe_names, resolve_recipe
+from resight.training.losses.objective import CustomLoss, Objective
+from resight.training.losses.teacher import Teacher
 from resight.training.run import Position, Run
-from resight.training.teacher import Teacher
-from resight.training.team import join_team
 from resight.training.validation import describe
 
 __all__ = ["CustomLoss", "Job", "Module"]

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from resight.embedding.torch_backend import best_device, place
 from resight.networks.backbone import STAGES, stages_of
 from resight.networks.network import Features, Network
-from resight.training.augmentation import augment
+from resight.recipes.schema import Recipe
+from resight.training.cuda_graph import CudaGraphStep
+from resight.training.data.augmentation import augment
+from resight.training.distributed import ALONE, Team
+from resight.training.losses.objective import Objective
+from resight.training.losses.teacher import Teacher
 from resight.training.muon import Muon, suits_muon
-from resight.training.objective import Objective
-from resight.training.recipe import Recipe
-from resight.training.replay import Replay
-from resight.training.teacher import Teacher
-from resight.training.team import ALONE, Team
 from resight.training.winograd import accelerate
 
 # The product of two larger numbers is a normal float32.
@@ -78,7 +78,7 @@ class Learner:
         # A user's own code may do what a recording cannot repeat, and so does the exchange between processes.
         repeatable = team.size == 1 and recipe.network.kind != "custom" and objective.custom is None
         recorded = self.device.type == "cuda" and settings.cuda_graph and repeatable
-        self._replay = Replay(partial(self._gradients, stage=1)) if recorded else None
+        self._replay = CudaGraphStep(partial(self._gradients, stage=1)) if recorded else None
 
     def _make_optimizers(self) -> dict[str, torch.optim.Optimizer]:
         settings = self.recipe.optimizer

@@ -20,13 +20,13 @@ from resight.arrays import IntArray
 from resight.data.samples import columns
 from resight.errors import ResightError
 from resight.progress import log, progress_bar
+from resight.recipes.files import flatten
+from resight.training.data.sampling import IdentitySampler
+from resight.training.data.splicing import legs_for, splice, spliced_labels
+from resight.training.data.splits import PixelCache, TrainingData
 from resight.training.learner import Learner
-from resight.training.pictures import PixelCache, TrainingData
-from resight.training.recipe_files import flatten
 from resight.training.run import Position, Run
-from resight.training.sampling import IdentitySampler
 from resight.training.schedule import stage_and_rate
-from resight.training.splicing import legs_for, splice, spliced_labels
 from resight.training.validation import validate
 
 LOG_STEPS = 10

@@ -13,10 +13,10 @@ import torch
 from filelock import FileLock, Timeout
 
 from resight.errors import ResightError, first_few
-from resight.formats.atomic import atomic_path, write_text
+from resight.formats.atomic import atomic_path, check_output_folder, write_text
 from resight.formats.versions import FORMAT_VERSIONS, check_version
-from resight.training.recipe import Recipe
-from resight.training.recipe_files import as_tables, flatten, resolve_recipe
+from resight.recipes.files import as_tables, flatten, resolve_recipe
+from resight.recipes.schema import Recipe
 
 RECORD, RECIPE, CHECKPOINT, METRICS, LOCK = (
     "run.json",
@@ -44,11 +44,7 @@ class Run:
 
     def check_usable(self) -> None:
         """Refuse a folder in which something would be overwritten."""
-        if self.folder.is_file() or (
-            not (self.folder / RECORD).exists()
-            and any(not p.name.startswith(".") for p in self.folder.glob("*"))
-        ):
-            raise ResightError(f"{self.folder} exists and is not a run. Give --out a new or empty folder.")
+        check_output_folder(self.folder, "a run", lambda _: (self.folder / RECORD).exists())
         if not self.started and any(self.folder.glob("model.*")):
             raise ResightError(
                 f"{self.folder} holds a model but no checkpoint, so training there would overwrite it. "

@@ -2,7 +2,7 @@
 
 import math
 
-from resight.training.recipe import Recipe, ScheduleSettings
+from resight.recipes.schema import Recipe, ScheduleSettings
 
 WARMUP_FROM = 0.1
 

@@ -11,9 +11,9 @@ from resight.formats.model_info import ModelInfo
 from resight.networks.weights import fingerprint
 from resight.ranking.distances import Space
 from resight.ranking.rerankers import reranked
+from resight.recipes.files import as_tables
+from resight.training.data.splits import TrainingData
 from resight.training.learner import Learner, fast_precision
-from resight.training.pictures import TrainingData
-from resight.training.recipe_files import as_tables
 
 
 def describe(learner: Learner) -> ModelInfo:

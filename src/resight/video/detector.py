@@ -11,8 +11,8 @@ from trackers import ByteTrackTracker
 
 from resight.arrays import FloatArray
 from resight.errors import ResightError
+from resight.video.detections import NOBODY, Detections
 from resight.video.frames import Frame
-from resight.video.sightings import NOBODY, Sightings
 
 LOOKS_PER_SECOND = 5
 # Weak detections cannot start a track, but carry one through an occlusion.
@@ -70,7 +70,7 @@ class DetectedTracks:
         self._detect, self._slot = detector, -1
         self._tracker = ByteTrackTracker(frame_rate=LOOKS_PER_SECOND)
 
-    def look(self, frame: Frame) -> Sightings:
+    def update(self, frame: Frame) -> Detections:
         slot = int(frame.seconds * LOOKS_PER_SECOND + 1e-3)
         if slot <= self._slot:
             return NOBODY
@@ -84,7 +84,7 @@ class DetectedTracks:
         if not len(linked):
             return NOBODY
         tracked = linked.tracker_id >= 0
-        return Sightings(linked.tracker_id[tracked], linked.xyxy[tracked], linked.confidence[tracked])
+        return Detections(linked.tracker_id[tracked], linked.xyxy[tracked], linked.confidence[tracked])
 
     def is_over(self, track: int) -> bool:
         return all(alive.tracker_id != track for alive in self._tracker.tracks)

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from resight.errors import ResightError
+from resight.video.detections import Detections
 from resight.video.frames import Frame
-from resight.video.sightings import Sightings
 
 LAYOUT = "frame,id,left,top,width,height"
 # Trackers follow people a little past the edge. More than this share means another frame size.
@@ -37,14 +37,14 @@ class BoxFile:
             )
         self._frames, tracks = rows[:, 0].astype(int), rows[:, 1].astype(int)
         boxes = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
-        self._all = Sightings(tracks, boxes, np.where(rows[:, 6] > 0, rows[:, 6], 1))
+        self._all = Detections(tracks, boxes, np.where(rows[:, 6] > 0, rows[:, 6], 1))
         self._ends = dict(zip(tracks.tolist(), self._frames.tolist(), strict=True))
         self._path, self._now, self._size = path, 0, (0, 0)
 
-    def look(self, frame: Frame) -> Sightings:
+    def update(self, frame: Frame) -> Detections:
         self._now, self._size = frame.number, frame.size
         here = slice(*np.searchsorted(self._frames, [frame.number, frame.number + 1]))
-        return Sightings(self._all.tracks[here], self._all.boxes[here], self._all.scores[here])
+        return Detections(self._all.tracks[here], self._all.boxes[here], self._all.scores[here])
 
     def is_over(self, track: int) -> bool:
         return bool(self._ends[track] <= self._now)

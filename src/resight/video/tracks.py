@@ -9,8 +9,8 @@ from PIL import Image
 
 from resight.arrays import FloatArray
 from resight.data.images import CROPS_PER_TRACK, Box, crop
+from resight.video.detections import BoxSource, Detections, areas, intersections, overlaps
 from resight.video.frames import Frame
-from resight.video.sightings import BoxSource, Sightings, areas, intersections, overlaps
 
 SMALLEST_SIDE = 4
 # Detectors stop a box at the frame's edge, so one this near to it probably shows a part of a person.
@@ -18,7 +18,7 @@ EDGE_MARGIN, AT_EDGE = 0.01, 0.25
 SAME_MOMENT, SAME_PLACE = 0.11, 0.4
 
 
-class Shot(NamedTuple):
+class Crop(NamedTuple):
     quality: float
     seconds: float
     box: Box
@@ -32,25 +32,25 @@ class Track:
     number: int
     first: float
     last: float
-    barred: bool = False
+    tombstoned: bool = False
     _span: float = 0.25
-    _shots: dict[int, Shot] = field(default_factory=dict)
+    _crops: dict[int, Crop] = field(default_factory=dict)
 
-    def extend(self, shot: Shot) -> None:
+    def extend(self, shot: Crop) -> None:
         self.last = max(self.last, shot.seconds)
         while self.last - self.first >= CROPS_PER_TRACK * self._span:
             self._span *= 2
-        shots, self._shots = [*self._shots.values(), shot], {}
+        shots, self._crops = [*self._crops.values(), shot], {}
         for each in sorted(shots, key=lambda each: (-each.quality, each.seconds)):
-            self._shots.setdefault(int(max(each.seconds - self.first, 0) // self._span), each)
+            self._crops.setdefault(int(max(each.seconds - self.first, 0) // self._span), each)
 
     @property
-    def shots(self) -> list[Shot]:
+    def crops(self) -> list[Crop]:
         """The best first."""
-        return list(self._shots.values())
+        return list(self._crops.values())
 
 
-def qualities(seen: Sightings, size: tuple[int, int]) -> FloatArray:
+def qualities(seen: Detections, size: tuple[int, int]) -> FloatArray:
     """High for a large, confident box that neither the frame's edge nor another person cuts into."""
     inside = seen.boxes.clip(0, size * 2)
     room = np.hstack([inside[:, :2], size - inside[:, 2:]]) / (size * 2)
@@ -62,17 +62,17 @@ def qualities(seen: Sightings, size: tuple[int, int]) -> FloatArray:
 
 
 def gather(
-    frames: Iterable[Frame], source: BoxSource, barred: Sequence[Sequence[float]] = ()
+    frames: Iterable[Frame], source: BoxSource, tombstoned: Sequence[Sequence[float]] = ()
 ) -> Iterator[Track]:
     """Each track, as soon as it has ended.
 
     Args:
-        barred: Rows of seconds and a box's corners. A track that passes through one is marked `barred`.
+        tombstoned: Rows of seconds and a box's corners. A track that passes through one is marked.
     """
-    marks = np.reshape(np.array(barred, dtype=float), (-1, 5))
+    marks = np.reshape(np.array(tombstoned, dtype=float), (-1, 5))
     in_view: dict[int, Track] = {}
     for frame in frames:
-        seen = source.look(frame)
+        seen = source.update(frame)
         if len(seen.tracks):
             image = frame.image()
             inside = seen.boxes.clip(0, image.size * 2).round()
@@ -84,8 +84,8 @@ def gather(
                 if min(right - left, bottom - top) >= SMALLEST_SIDE:
                     track = in_view.setdefault(number, Track(number, frame.seconds, frame.seconds))
                     box = (left, top, right, bottom)
-                    track.extend(Shot(quality, frame.seconds, box, crop(image, box)))
-                    track.barred |= bool(hit)
+                    track.extend(Crop(quality, frame.seconds, box, crop(image, box)))
+                    track.tombstoned |= bool(hit)
         yield from [in_view.pop(number) for number in list(in_view) if source.is_over(number)]
     source.finish()
     yield from in_view.values()

@@ -15,13 +15,13 @@ import resight
 from resight.data.images import decode_file
 from resight.errors import ResightError
 from resight.formats.numbers import parse_box
+from resight.search.hits import Hits
+from resight.search.store import StoreSearch
 from resight.web.guard import Guard
 from resight.web.schemas import Listing, Problem, Search, SearchForm, StoredItem, StoreInfo
 from resight.web.table import to_csv
 from resight.workflows.gallery import Gallery
-from resight.workflows.hits import Hits
 from resight.workflows.search import read_query
-from resight.workflows.search_store import StoreSearch
 
 SCRIPTS = ("common.js", "query.js", "timeline.js", "results.js", "search.js")
 Asked = Annotated[SearchForm, Form(media_type="multipart/form-data")]

@@ -3,7 +3,7 @@
 import csv
 import io
 
-from resight.workflows.hits import Hits
+from resight.search.hits import Hits
 
 COLUMNS = ("rank", "distance", "match", "camera", "time", "end", "path", "track")
 SECONDS = ("first", "best", "last")

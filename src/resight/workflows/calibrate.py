@@ -9,21 +9,20 @@ import numpy as np
 from resight.data.images import check_images
 from resight.data.layouts import read_dataset
 from resight.data.samples import Dataset, Sample
-from resight.data.splits import draw_lots
+from resight.data.splits import hash_split
+from resight.embedding.batch import embed_samples
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, needs_extra
-from resight.evaluation.protocol import Protocol
+from resight.evaluation.labels import Labels
 from resight.evaluation.threshold import Nearest, fit_threshold, nearest_distances
 from resight.formats.atomic import write_text
 from resight.formats.embeddings import Embeddings
 from resight.progress import log
 from resight.ranking.distances import Space
-from resight.workflows.embed import embed_samples
 
 with needs_extra("gallery", "Calibration"):
-    from resight.gallery.folders import exported_item
-    from resight.gallery.store import CALIBRATION
-    from resight.gallery.writer import writing
+    from resight.store.store import CALIBRATION
+    from resight.store.writer import writing
 
 FEWEST_IDENTITIES = 8
 
@@ -55,7 +54,7 @@ def calibrate(store: str | Path, dataset: str | Path, *, false_match_rate: float
     data = read_dataset(dataset)
     with writing(Path(store)) as writer:
         samples = _unseen(data, writer.store.model)
-        identities = list(draw_lots((sample.identity for sample in samples), "calibration"))
+        identities = list(hash_split((sample.identity for sample in samples), "calibration"))
         if len(identities) < FEWEST_IDENTITIES:
             raise ResightError(
                 f"{dataset} has {len(identities)} people that the model was not trained on. "
@@ -93,13 +92,5 @@ def _unseen(data: Dataset, model: Model) -> list[Sample]:
 
 
 def _distances(embeddings: Embeddings) -> Nearest:
-    assert (
-        embeddings.identities is not None and embeddings.paths is not None and embeddings.digests is not None
-    )
-    # Crops of one track are near copies, so they do not count as each other's matches.
-    views = [
-        exported_item(Path(path)) or own
-        for path, own in zip(embeddings.paths, embeddings.digests, strict=True)
-    ]
-    protocol = Protocol.of(embeddings.identities, embeddings.cameras, None, np.array(views))
+    protocol = Labels.of_embeddings(embeddings).protocol(use_splits=False)
     return nearest_distances(Space(embeddings.vectors), protocol)

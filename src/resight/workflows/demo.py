@@ -5,8 +5,8 @@ from pathlib import Path
 from resight.data.figures import draw_dataset
 from resight.data.layouts import read_dataset
 from resight.embedding.files import ModelSource
-from resight.errors import ResightError
-from resight.workflows.hits import Hits
+from resight.formats.atomic import check_output_folder
+from resight.search.hits import Hits
 from resight.workflows.search import search_each
 
 FOLDER, REPORT = "resight-demo", "search.html"
@@ -15,8 +15,7 @@ FOLDER, REPORT = "resight-demo", "search.html"
 def demo(out: str | Path = FOLDER, *, model: ModelSource = None) -> list[Hits]:
     """Writes the dataset `figures` and the report `search.html` into the folder `out`."""
     root = Path(out) / "figures"
-    if not root.is_dir() and any(Path(out).glob("[!.]*")):
-        raise ResightError(f"{out} holds other files. Give --out a new or empty folder.")
+    check_output_folder(Path(out), "a demo", lambda _: root.is_dir())
     dataset = read_dataset(draw_dataset(root))
     return search_each(
         [sample.path for sample in dataset.split("query")[:4]],

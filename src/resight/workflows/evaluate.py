@@ -9,20 +9,20 @@ import numpy as np
 from resight.arrays import FloatArray
 from resight.data.images import check_images
 from resight.data.layouts import read_dataset
-from resight.data.samples import JUNK, SCORED_SPLITS, SPLITS, columns
+from resight.data.samples import JUNK, SCORED_SPLITS, SPLITS
 from resight.data.splits import spread_sample
+from resight.embedding.batch import check_same_model, embed_samples
 from resight.embedding.files import ModelSource, load
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, check_choice
-from resight.evaluation.protocol import Protocol
+from resight.evaluation.labels import Labels
 from resight.evaluation.roc import roc_curve
 from resight.evaluation.scores import AP_METHODS, Result, score_queries
 from resight.formats.atomic import output_path
 from resight.formats.embeddings import Embeddings
 from resight.progress import log
-from resight.ranking.distances import COVARIANCE_SAMPLE, METRICS, Space, fit_whitening
+from resight.ranking.distances import COVARIANCE_SAMPLE, METRICS, Space, whitening_for
 from resight.ranking.rerankers import check_cameras, check_reranker, reranked
-from resight.workflows.embed import check_same_model, embed_samples
 
 
 @dataclass(frozen=True)
@@ -91,18 +91,13 @@ def evaluate(
             check_same_model(everything, opened, name)
     with blamed_on(name):
         scored, training = _separate(everything)
-        assert scored.identities is not None
         check_cameras(rerank, scored.cameras)
-        pictures = scored.paths if scored.digests is None else scored.digests
-        protocol = Protocol.of(scored.identities, scored.cameras, scored.splits, pictures)
+        protocol = Labels.of_embeddings(scored).protocol()
     wants_roc = roc or (bool(target) and len(np.unique(protocol.identities)) > 1)
     results: list[Result] = []
     for each in metrics:
-        whitening = None
-        if each == "mahalanobis":
-            sample = training if len(training) else scored.vectors[protocol.gallery]
-            whitening = fit_whitening(sample[spread_sample(range(len(sample)), COVARIANCE_SAMPLE)])
-        space = Space(scored.vectors, each, whitening)
+        sample = training if len(training) else scored.vectors[protocol.gallery]
+        space = Space(scored.vectors, each, whitening_for(each, len(sample), sample.__getitem__))
         for reranker in dict.fromkeys([None, rerank]):
             ranking = reranked(space, reranker, info, scored.cameras)
             curve = roc_curve(ranking, protocol) if wants_roc else None
@@ -141,10 +136,11 @@ def embed_for_scoring(path: Path, model: Model, with_training: bool, rerank: str
         )
     if dataset.split_by_resight:
         log.info("No split was given, so the %d pictures of the test identities are scored.", len(samples))
-    digests, labels = check_images([sample.path for sample in samples]), columns(samples)
+    digests = check_images([sample.path for sample in samples])
+    labels = Labels.of_samples(samples, digests)
     with blamed_on(path):  # Now, not after the long work.
-        check_cameras(rerank, labels["cameras"])
-        Protocol.of(labels["identities"], labels["cameras"], labels["splits"], np.array(digests))
+        check_cameras(rerank, labels.cameras)
+        labels.protocol()
     if shared := dataset.leaked_identities():
         log.warning(
             "%d test identities are in the training split too, which inflates a trained model's score.",
@@ -158,8 +154,7 @@ def embed_for_scoring(path: Path, model: Model, with_training: bool, rerank: str
 
 def _separate(embeddings: Embeddings) -> tuple[Embeddings, FloatArray]:
     """The rows to score, without junk, and the training vectors."""
-    if embeddings.identities is None:
-        raise ResightError("it has no 'identities' to score against. Embed a dataset, not loose pictures.")
+    identities = Labels.of_embeddings(embeddings).identities
     splits = (
         np.full(len(embeddings.vectors), "test")
         if embeddings.splits is None
@@ -167,9 +162,9 @@ def _separate(embeddings: Embeddings) -> tuple[Embeddings, FloatArray]:
     )
     for split in np.unique(splits):
         check_choice("split", split, SPLITS)
-    real = embeddings.identities != JUNK
+    real = identities != JUNK
     keep = real & np.isin(splits, SCORED_SPLITS)
-    if (unlabelled := keep & np.isin(embeddings.identities, ["", "nan"])).any():
+    if (unlabelled := keep & np.isin(identities, ["", "nan"])).any():
         raise ResightError(f"row {unlabelled.argmax()} has no identity. Give it one, or -1 to leave it out.")
     if not keep.any():
         raise ResightError(

@@ -44,9 +44,10 @@ def export(
     if int8 and (half or target.suffix.lower() != ".onnx"):
         raise ResightError("--int8 writes a .onnx file, and cannot be combined with --half.")
     with needs_extra("train", "Export"):
+        from resight.export import steadying
+        from resight.export.writing import write_model
         from resight.networks.weights import read_network
-        from resight.training import steadying
-        from resight.training.export import write_model
+        from resight.training.data.augmentation import recolour
         from resight.training.run import Run
     source = weights_file(run)
     if source.resolve() == target.resolve():
@@ -57,7 +58,7 @@ def export(
     dataset = read_dataset(data)
     pictures = [sample.path for sample in dataset.split("train") or dataset.samples]
     if steady:
-        info = steadying.steady(network, info, spread_sample(pictures, steadying.PAIRS), source)
+        info = steadying.steady(network, info, spread_sample(pictures, steadying.PAIRS), source, recolour)
     precision = "int8" if int8 else "fp16" if half else "fp32"
     error = write_model(target, network, info, spread_sample(pictures, PICTURES), precision)
     return Export(str(target), precision, target.stat().st_size / 1e6, error)

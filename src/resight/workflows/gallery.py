@@ -8,16 +8,18 @@ from pathlib import Path
 from typing import Any
 
 from resight.errors import ResightError, needs_extra
+from resight.formats.atomic import check_output_folder
 from resight.formats.times import parse_age, parse_time
 from resight.progress import log
 
 with needs_extra("gallery", "A store"):
     import pyarrow.compute as compute
 
-    from resight.gallery.folders import is_exported, write_folder
-    from resight.gallery.intake import Intake, Tally
-    from resight.gallery.items import ITEM_COLUMNS, Item, items_in
-    from resight.gallery.selection import (
+    from resight.ingest.adding import AddOptions, AddResult
+    from resight.ingest.sources import Sources
+    from resight.store.folders import is_exported, write_folder
+    from resight.store.items import ITEM_COLUMNS, Item, items_in
+    from resight.store.selection import (
         Moment,
         Names,
         all_of,
@@ -26,9 +28,8 @@ with needs_extra("gallery", "A store"):
         storable,
         with_ids,
     )
-    from resight.gallery.store import Store
-    from resight.gallery.writer import writing
-    from resight.workflows.gallery_sources import Sources
+    from resight.store.store import Store
+    from resight.store.writer import writing
 
 
 class Gallery:
@@ -50,7 +51,7 @@ class Gallery:
         detector: str | None = None,
         model: str | Path | None = None,
         restore: bool = False,
-    ) -> Tally:
+    ) -> AddResult:
         """Add pictures, videos and folders of them, making the store if need be. Only new work is done.
 
         Args:
@@ -62,7 +63,7 @@ class Gallery:
         """
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         began = None if start is None else parse_time(start, "--start")
-        intake = Intake(camera and storable(camera.strip()), began, restore)
+        intake = AddOptions(camera and storable(camera.strip()), began, restore)
         sources = Sources([Path(path) for path in given], boxes, detector, intake)
         with writing(self.path, create=True, model=model) as writer:
             writer.store.check_model(model)
@@ -155,8 +156,7 @@ class Gallery:
         """Write each item's crops to a folder of its own, below `out`. Returns how many."""
         store, folder = Store(self.path), Path(out)
         where = store.filter(camera, after, before)
-        if folder.is_file() or not all(map(is_exported, folder.glob("[!.]*"))):
-            raise ResightError(f"{folder} holds other files. Give a new or empty folder.")
+        check_output_folder(folder, "an export", is_exported)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         count = 0
         for batch in store.entries(where):

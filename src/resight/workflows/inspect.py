@@ -6,13 +6,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from resight.data.images import digest_images
 from resight.data.layouts import read_dataset
-from resight.data.samples import SCORED_SPLITS, SPLITS, Dataset, columns
+from resight.data.samples import SCORED_SPLITS, SPLITS, Dataset
 from resight.errors import ResightError, first_few
-from resight.evaluation.protocol import Protocol
+from resight.evaluation.labels import Labels
 
 
 @dataclass(frozen=True)
@@ -51,9 +49,9 @@ def inspect(dataset: str | Path) -> Inspection:
     warnings = list(_warnings(found, digests))
     scored, name = found.split(*SCORED_SPLITS), None
     if scored:
-        labels, pictures = columns(scored), np.array([digests.get(s.path, str(s.path)) for s in scored])
+        labels = Labels.of_samples(scored, [digests.get(s.path, str(s.path)) for s in scored])
         try:
-            protocol = Protocol.of(labels["identities"], labels["cameras"], labels["splits"], pictures)
+            protocol = labels.protocol()
         except ResightError as error:
             errors.append(f"It cannot be scored: {error}")
         else:

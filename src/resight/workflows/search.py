@@ -12,6 +12,7 @@ from PIL import Image
 
 from resight.arrays import FloatArray
 from resight.data.images import Box, Picture, crop, decode
+from resight.embedding.batch import list_pictures
 from resight.embedding.files import ModelSource, load
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, check_choice, needs_extra
@@ -20,9 +21,8 @@ from resight.formats.versions import STORE_MARKER
 from resight.ranking.distances import METRICS
 from resight.ranking.rerankers import check_reranker
 from resight.report.strips import Strip, Tile, gate_weights
-from resight.workflows.embed import list_pictures
-from resight.workflows.hits import Hit, Hits
-from resight.workflows.search_folder import search_folder
+from resight.search.folder import search_folder
+from resight.search.hits import Hit, Hits
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def search_each(
     target, store = report and output_path(report, ".html", ".htm"), None
     if (Path(gallery) / STORE_MARKER).exists():
         with needs_extra("gallery", "Searching a store"):
-            from resight.workflows.search_store import StoreSearch
+            from resight.search.store import StoreSearch
         store = StoreSearch(Path(gallery))
         store.check_model(model)
     elif camera or after or before:
@@ -130,5 +130,5 @@ def _embed_queries(model: Model, queries: Sequence[Picture], box: Box | None, jo
 def _tile(hit: Hit, picture: Picture, query: str, identities: Mapping[str, str]) -> Tile:
     known = query in identities and hit.path in identities
     right = identities[hit.path] == identities[query] if known else None
-    notes = ["match" * bool(hit.match), hit.item.camera, hit.item.when] if hit.item else []
+    notes = ["match" if hit.match else "", hit.item.camera, hit.item.when] if hit.item else []
     return Tile(hit.path, hit.distance, right, picture, list(filter(None, notes)))

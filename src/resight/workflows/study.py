@@ -16,7 +16,7 @@ from resight.data.samples import SCORED_SPLITS, Dataset
 from resight.embedding.files import load
 from resight.errors import ResightError, check_choice, needs_extra
 from resight.evaluation.scores import QueryScores
-from resight.formats.atomic import write_text
+from resight.formats.atomic import check_output_folder, write_text
 from resight.formats.embeddings import Embeddings
 from resight.progress import log
 from resight.report.study import write_study_report
@@ -54,8 +54,8 @@ def study(
     check_choice("size", size, SIZES)
     deadline = math.inf if stop_after is None else time.monotonic() + 60 * stop_after
     with needs_extra("train", "A study"):
-        from resight.training.recipe_files import layered
-        from resight.training.team import join_team
+        from resight.recipes.files import layered
+        from resight.training.distributed import join_team
 
         plan: Plan = import_module(f"resight.studies.{name}").plan(size)
     if join_team().size > 1:
@@ -65,7 +65,7 @@ def study(
         raise ResightError(
             f"{dataset} has no test split to score the arms on. Add one, or give no split at all."
         )
-    _check_folder(folder, plan)
+    check_output_folder(folder, "this study", lambda _: (folder / plan.arms[0].name).is_dir())
     histories, vectors = {}, _vectors_folder(folder, data)
     for number, arm in enumerate(plan.arms, start=1):
         log.info("Arm %d of %d: %s", number, len(plan.arms), arm.name)
@@ -98,11 +98,6 @@ def study(
     write_text(folder / RESULTS, json.dumps(results, indent=2))
     write_study_report(folder / REPORT, plan.title, results, histories)
     return results
-
-
-def _check_folder(folder: Path, plan: Plan) -> None:
-    if not (folder / plan.arms[0].name).is_dir() and any(folder.glob("[!.]*")):
-        raise ResightError(f"{folder} holds other files than this study's. Give --out a new or empty folder.")
 
 
 def _vectors_folder(folder: Path, data: Dataset) -> Path:

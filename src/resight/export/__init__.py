@@ -1,0 +1,1 @@
+"""Write a trained network as an ONNX or safetensors file, in float or int8."""

@@ -1,0 +1,1 @@
+"""Turn pictures and videos into the rows of a store."""

@@ -1,0 +1,1 @@
+"""The losses, and the objective that weighs them as a recipe says."""

@@ -1,0 +1,99 @@
+"""The weighted losses of a recipe, with the layers that only they need."""
+
+from collections.abc import Callable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+from resight.errors import ResightError
+from resight.formats.model_info import Part
+from resight.networks.network import Features
+from resight.networks.scorer import Scorer
+from resight.recipes.schema import Recipe
+from resight.training.data import splicing
+from resight.training.losses import metric as losses
+from resight.training.losses import p2g
+
+CustomLoss = Callable[[Tensor, Tensor], Tensor]
+
+
+class Objective(nn.Module):
+    """
+    Args:
+        custom: A further loss on whole vectors (B, D) and labels (B,). If a module, it is trained too.
+        taught: Whether each batch comes with a teacher's vectors.
+    """
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        parts: Sequence[Part],
+        identities: int,
+        custom: CustomLoss | None = None,
+        taught: bool = False,
+    ):
+        super().__init__()
+        loss = recipe.loss
+        weights = (loss.identity, loss.triplet, loss.contrastive, loss.pairwise, loss.memory)
+        if not (any(weights) or recipe.p2g.share or custom or taught):
+            raise ResightError(
+                "Every loss of the recipe has weight 0. Give --teacher MODEL, "
+                "or set one, such as loss.identity = 1."
+            )
+        self.recipe, self.custom, self._identities = recipe, custom, identities
+        self._above = [splicing.ABOVE.get(part.name, 0.5) for part in parts]
+        widths = [part.stop - part.start for part in parts]
+        # Whole-body parts come first in every network.
+        self.globals = sum(part.name.startswith("global") for part in parts)
+        classified = widths[: self.globals] if loss.identity_parts == "global" else widths
+        self.classifiers = nn.ModuleList(
+            losses.IdentityLoss(width, identities, loss) for width in classified if loss.identity
+        )
+        self.memory = losses.MemoryLoss(sum(widths), loss) if loss.memory else None
+        scored = widths if recipe.p2g.groups else widths[:1]
+        self.scorer = Scorer(scored, recipe.p2g.dropout) if recipe.p2g.share else None
+
+    def forward(
+        self, features: Features, labels: Tensor, stage: int, wanted: Tensor | None = None
+    ) -> dict[str, Tensor]:
+        """Each term by name, computed in float32. Their sum is the loss. `wanted` is a teacher's vectors."""
+        loss, parts = self.recipe.loss, [part.float() for part in features.gated()]
+        # On gated parts the triplet loss shuts the gate, since shrinking all distances lowers it.
+        ungated = [part.float() for part in features.parts[: self.globals]]
+        vectors, terms = torch.cat(parts, 1), {}
+        if loss.identity:
+            terms["identity"] = loss.identity * self._identity_loss(parts, labels)
+        for name, weight, function, margin in (
+            ("triplet", loss.triplet, losses.batch_hard_triplet, loss.triplet_margin),
+            ("contrastive", loss.contrastive, losses.contrastive, loss.contrastive_margin),
+        ):
+            if weight:
+                terms[name] = weight * torch.stack([function(p, labels, margin) for p in ungated]).mean()
+        if loss.pairwise:
+            terms["pairwise"] = loss.pairwise * losses.pairwise(vectors, labels, loss.pairwise_scale)
+        if self.memory is not None:
+            terms["memory"] = loss.memory * self.memory(vectors, labels)
+        if wanted is not None:
+            terms["teacher"] = loss.teacher * losses.cosine_distance(vectors, wanted.float())
+        if self.custom is not None:
+            real = labels < self._identities if self.recipe.augment.splice else slice(None)
+            terms["custom"] = self.custom(vectors[real], labels[real])
+        if self.scorer is not None:
+            logits = self.scorer(parts)
+            terms["pair"] = p2g.pair_loss(logits, labels)
+            if stage == 2:
+                terms |= p2g.walk_losses(
+                    logits, labels, self.recipe.batch.images, self.scorer, self.recipe.p2g
+                )
+        return terms
+
+    def _identity_loss(self, parts: list[Tensor], labels: Tensor) -> Tensor:
+        """The mean over the classified parts. Of a spliced person, each part must name whom it shows."""
+        above, below = splicing.sources(labels, self._identities)
+        each = [
+            share * classify(part, above) + (1 - share) * classify(part, below)
+            if self.recipe.augment.splice
+            else classify(part, labels)
+            for classify, part, share in zip(self.classifiers, parts, self._above, strict=False)
+        ]
+        return torch.stack(each).mean()
