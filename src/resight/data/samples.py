@@ -15,12 +15,20 @@ JUNK = "-1"
 
 @dataclass(frozen=True)
 class Sample:
-    """One labelled picture. An empty camera is unknown. A `test` picture serves as query and gallery."""
+    """One labelled picture.
+
+    Attributes:
+        camera: Empty if unknown.
+        split: One of `SPLITS`. A `test` picture serves as both query and gallery.
+        track: Names the track that the picture is a frame of, or is empty. The name need only be unique
+            among the tracks of one identity on one camera, as a tracker's numbers are.
+    """
 
     path: Path
     identity: str
     camera: str = ""
     split: str = ""
+    track: str = ""
 
 
 @dataclass(frozen=True)
