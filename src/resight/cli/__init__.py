@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import resight
-from resight.cli import datasets, gallery, models, searching, studies, training
+from resight.cli import calibrate, datasets, gallery, models, searching, serve, studies, training
 from resight.errors import ResightError
 from resight.progress import SPEAKS, console, log
 
@@ -24,8 +24,8 @@ for command in (
     datasets.evaluate,
     studies.study,
     models.export,
-    gallery.calibrate,
-    gallery.serve,
+    calibrate.calibrate,
+    serve.serve,
 ):
     app.command()(command)
 app.command("import")(models.import_model)

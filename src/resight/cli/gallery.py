@@ -1,4 +1,4 @@
-"""The commands gallery, calibrate and serve."""
+"""The gallery commands, which keep a store."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -11,25 +11,16 @@ from resight.cli.options import (
     AfterOption,
     BeforeOption,
     CamerasOption,
-    DatasetArgument,
     JsonOption,
     ModelOption,
     StoreArgument,
 )
-from resight.cli.output import ITEM_HEADER, item_cells, print_json, print_table
-from resight.errors import needs_extra
+from resight.cli.output import ITEM_HEADER, item_cells, print_json, print_result, print_table
 
 app = Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Keep a store of people, from pictures and video."
 )
 SourceOption = Annotated[str | None, Option(metavar="PATH", help="The items from this file or folder.")]
-
-
-def _say(as_json: bool, document: object, sentence: str) -> None:
-    if as_json:
-        print_json(document)
-    else:
-        print(sentence)
 
 
 @app.command()
@@ -58,7 +49,7 @@ def add(
         "unreadable files skipped": len(tally.skipped),
     }
     more = "".join(f"; {count:,} {label}" for label, count in others.items() if count)
-    _say(as_json, asdict(tally), f"Added {tally.added:,} items to {store}{more}.")
+    print_result(as_json, asdict(tally), f"Added {tally.added:,} items to {store}{more}.")
 
 
 @app.command("list")
@@ -99,7 +90,7 @@ def info(store: StoreArgument, as_json: JsonOption = False) -> None:
         f"Search: {'through an index' if facts['indexed'] else 'exact'}",
         f"Calibration: {calibration or 'none, so searches only rank'}",
     ]
-    _say(as_json, facts, "\n".join(lines))
+    print_result(as_json, facts, "\n".join(lines))
 
 
 @app.command()
@@ -114,14 +105,14 @@ def remove(
 ) -> None:
     """Erase the items that meet every condition given. Adding their files again does not bring them back."""
     count = resight.Gallery(store).remove(items, source=source, older_than=older_than)
-    _say(as_json, {"removed": count}, f"Erased {count:,} items from {store}.")
+    print_result(as_json, {"removed": count}, f"Erased {count:,} items from {store}.")
 
 
 @app.command()
 def reindex(store: StoreArgument, model: ModelOption = None, as_json: JsonOption = False) -> None:
     """Move a store to another model, from its own crops."""
     count = resight.Gallery(store).reindex(model)
-    _say(as_json, {"items": count}, f"Embedded {count:,} items again.")
+    print_result(as_json, {"items": count}, f"Embedded {count:,} items again.")
 
 
 @app.command()
@@ -136,37 +127,4 @@ def export(
     """Write each item's crops to a folder of its own."""
     count = resight.Gallery(store).export(out, camera=camera, after=after, before=before)
     advice = "Move each person's folders into one folder to make a dataset."
-    _say(as_json, {"path": str(out), "items": count}, f"Wrote {count:,} folders to {out}. {advice}")
-
-
-def calibrate(
-    store: StoreArgument,
-    dataset: DatasetArgument,
-    false_match_rate: Annotated[
-        float, Option(metavar="P", help="The share of searches for an absent person that may mark someone.")
-    ] = 0.01,
-    as_json: JsonOption = False,
-) -> None:
-    """Fit the threshold by which a store's searches mark matches, or say that there is none."""
-    result = asdict(resight.calibrate(store, dataset, false_match_rate=false_match_rate))
-    sentence = (
-        "Fitted on {fitted_identities:,} people for {false_match_rate:.2%} false matches: "
-        "a cosine distance of {threshold:.4f} among {items:,} items.\n"
-        "On {checked_identities:,} other people it misses {miss_rate:.1%} of {checked_searches:,} searches. "
-        "Among them alone, {measured_false_match_rate:.1%} of searches mark a stranger."
-    )
-    _say(as_json, result, sentence.format(**result))
-
-
-def serve(
-    store: StoreArgument,
-    host: Annotated[
-        str, Option(help="The address to listen on. The default is this machine only.")
-    ] = "127.0.0.1",
-    port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
-) -> None:
-    """Search a store from a browser, or through an HTTP API."""
-    with needs_extra("web", "The page"):
-        from resight.web.server import serve as run
-
-    run(store, host, port)
+    print_result(as_json, {"path": str(out), "items": count}, f"Wrote {count:,} folders to {out}. {advice}")

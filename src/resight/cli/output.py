@@ -17,6 +17,14 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
 
 
+def print_result(as_json: bool, document: object, sentence: str) -> None:
+    """Print `document` as JSON if that was asked for, and otherwise `sentence`."""
+    if as_json:
+        print_json(document)
+    else:
+        print(sentence)
+
+
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], align: str) -> None:
     """
     >>> print_table(["n", "name"], [[10, "[b]"]], "><")
