@@ -88,3 +88,14 @@ class ModelInfo:
             return cls(**values)
         except (ValueError, KeyError, TypeError) as error:
             raise ResightError(f"{path} has a damaged description ({error}). Export it again.") from error
+
+
+def refuse_checkpoint(path: Path) -> None:
+    """Explain what to do with a PyTorch checkpoint, which is a zip archive or, if older, a pickle."""
+    with path.open("rb") as file:
+        if file.read(4).startswith((b"PK\x03\x04", b"\x80")):
+            raise ResightError(
+                f"{path} looks like a PyTorch checkpoint, which Resight cannot run. Export the network to "
+                "ONNX with its own toolkit (torch.onnx.export, in evaluation mode), then run: "
+                "resight import FILE.onnx --size 256x128 -o model.onnx"
+            )
