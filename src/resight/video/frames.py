@@ -14,6 +14,8 @@ from resight.progress import log, progress_bar
 
 # A smaller step back is frames out of order, not a joined or restarted recording.
 RESTART_SECONDS = 0.5
+# Recorders write tags that are not UTF-8. PyAV 19 accepts those unasked, and no longer has this option.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 class UnreadableVideo(ResightError):
@@ -44,7 +46,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
     try:
         # A playlist under a video's name must not make FFmpeg fetch anything.
         with av.open(
-            str(path.resolve()), options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+            str(path.resolve()), container_options={"protocol_whitelist": "file"}, **LENIENT_TAGS
         ) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise UnreadableVideo(
