@@ -9,18 +9,46 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
+class Place:
+    """Where a person was found in a scene or a video that is not in a store.
+
+    Attributes:
+        box: x, y, width and height in pixels; in a video, at the second `best`.
+        track: A video's track number. `first`, `best` and `last` are seconds into that video.
+    """
+
+    box: list[int]
+    track: int | None = None
+    first: float = 0.0
+    best: float = 0.0
+    last: float = 0.0
+
+    def to_json(self) -> dict[str, Any]:
+        seconds = {"first": self.first, "best": self.best, "last": self.last}
+        return {"box": self.box, "track": self.track, "seconds": None if self.track is None else seconds}
+
+
+@dataclass(frozen=True)
 class Hit:
-    """From a store, a hit has its `item`; from a calibrated one, also whether it is a `match`."""
+    """One result of a search.
+
+    Attributes:
+        item: The stored item, if a store was searched.
+        match: Whether it is the person sought. None unless the store is calibrated.
+        place: Where the person is in the file, if that is a scene or a video outside a store.
+    """
 
     rank: int
     path: str
     distance: float
     item: "Item | None" = None
     match: bool | None = None
+    place: Place | None = None
 
     def to_json(self) -> dict[str, Any]:
         stored = self.item.to_json() | {"match": self.match} if self.item else {}
-        return {"rank": self.rank, "path": self.path, "distance": self.distance} | stored
+        place = self.place.to_json() if self.place else {}
+        return {"rank": self.rank, "path": self.path, "distance": self.distance} | stored | place
 
 
 @dataclass(frozen=True)
