@@ -24,3 +24,16 @@ AfterOption = Annotated[
 ]
 BeforeOption = Annotated[str | None, Option(metavar="TIME", help="Only items seen up to then.")]
 METRIC_HELP = "cosine, euclidean, sqeuclidean, correlation or mahalanobis"
+DetectorOption = Annotated[
+    str | None,
+    Option(
+        metavar="FILE|NAME",
+        help="The person detector: a .onnx file, or a Transformers model's name or folder.",
+    ),
+]
+PicturesOption = Annotated[
+    str,
+    Option(
+        help="What the pictures show: crops of one person, whole scenes, or auto to judge each by its shape."
+    ),
+]
