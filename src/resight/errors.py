@@ -30,14 +30,19 @@ def blamed_on(source: object) -> Iterator[None]:
 
 
 def check_choice(kind: str, value: str, choices: Collection[str]) -> None:
+    """Refuse a `value` that is not among `choices`. `kind` says in the message what was being chosen."""
     if value not in choices:
         raise ResightError(f"'{value}' is not a known {kind}. Choose from: {', '.join(choices)}.")
 
 
 def refuse_near_misses(given: Collection[str], *optional: str) -> None:
-    """A misnamed optional column would be passed over, and the result would silently be another."""
+    """Refuse a name such as `camera_id` where the optional `camera` is absent.
+
+    A misnamed optional column would otherwise be ignored, which would change the result without a word.
+    """
     for name in optional:
-        near = [other for other in given if other.lower().startswith(name[:3]) and other not in optional]
+        stem = next((stem for stem in ("cam", "split", "track") if name.startswith(stem)), name)
+        near = [other for other in given if other.lower().startswith(stem) and other not in optional]
         if near and name not in given:
             raise ResightError(f"it has '{near[0]}' but no '{name}'. Rename it to that, or else take it out.")
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy.spatial.distance import cdist
+from tiny import toy_model
 
 import resight
 from resight import Embeddings, Model, ResightError
@@ -87,3 +88,95 @@ def test_the_bundled_model_tells_the_figures_apart(figures):
 def test_camera_aware_reranking_is_refused_without_cameras():
     with pytest.raises(ResightError, match="needs every picture's camera"):
         resight.evaluate(Embeddings(np.eye(2), identities=np.array(["a", "a"])), rerank="camera-aware")
+
+
+def on_a_line(positions, **labels):
+    """Embeddings of one value each, whose Euclidean ranking can be read off."""
+    return Embeddings(np.array(positions)[:, None], **labels)
+
+
+@pytest.mark.parametrize(
+    "identities", [np.array([7, -1, -1, 7]), [7.0, -1.0, -1.0, 7.0], np.array([7, "-1", -1.0, "7"], object)]
+)
+def test_numbers_as_labels_score_as_text_does(identities):
+    embeddings = on_a_line([0, 1, 2, 3], identities=identities, cameras=[1, 2, 2, 2])
+    scores = resight.evaluate(embeddings, metric="euclidean")
+    assert (scores.mAP, scores.gallery, scores.protocol) == (1, 2, "cross-camera")
+
+
+def test_a_camera_in_two_spellings_gives_no_easy_match():
+    embeddings = on_a_line([0, 1, 2, 3], identities=list("aaba"), cameras=["door", "DOOR", "yard", "yard"])
+    assert resight.evaluate(embeddings, metric="euclidean").rank1 == 0
+
+
+def test_distractors_are_not_queries_where_there_is_no_split():
+    scores = resight.evaluate(
+        on_a_line([0, 1, 5, -9], identities=["a", "a", "0000", "0000"]), metric="euclidean"
+    )
+    assert (scores.mAP, scores.queries, scores.gallery) == (1, 2, 4)
+
+
+def test_a_track_is_scored_as_the_mean_of_its_frames(tmp_path):
+    """Frame by frame, a's nearest are wrong. By their means, at 0 and 1, its two tracks are nearest."""
+    labels = {"identities": list("aaaabb"), "tracks": [1, 1, 2, 2, 1, 1]}
+    on_a_line([-6, 6, -9, 11, 5, 7], **labels).save(tmp_path / "e.npz")
+    scores = resight.evaluate(tmp_path / "e.npz", metric="euclidean")
+    assert (scores.mAP, scores.queries, scores.gallery, scores.by_track) == (1, 2, 3, True)
+
+
+def test_a_track_that_is_cut_into_query_and_gallery_does_not_match_itself():
+    splits = ["query", "gallery", "gallery", "gallery"]
+    embeddings = on_a_line([0, 1, 2, 3], identities=list("aaba"), tracks=[1, 1, 1, 2], splits=splits)
+    assert resight.evaluate(embeddings, metric="euclidean").mAP == 0.5
+
+
+def test_crops_of_one_exported_track_do_not_match_each_other():
+    paths = [f"ann/door_1/t{track:016x}_c1_{crop}.png" for track in (1, 2) for crop in (0, 1)] + ["bo/1.png"]
+    embeddings = on_a_line([0, 1, 9, 10, 5], identities=list("aaaab"), cameras=["1"] * 5, paths=paths)
+    assert resight.evaluate(embeddings, metric="euclidean").rank1 == 0
+
+
+def test_mars_is_scored_by_tracklet(figures, toy, tmp_path):
+    for picture in figures.glob("*/*.jpg"):
+        person, camera, frame = picture.name[:4], picture.name[6], picture.name[15]
+        folder = tmp_path / ("bbox_train" if "train" in picture.parent.name else "bbox_test") / person
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(picture, folder / f"{person}C{camera}T0001F00{frame}.jpg")
+    scores = resight.evaluate(tmp_path, model=toy)
+    assert (scores.identities, scores.queries, scores.gallery, scores.protocol) == (8, 24, 24, "cross-camera")
+    assert resight.evaluate(resight.embed(tmp_path, model=toy)).mAP == scores.mAP
+    assert resight.inspect(tmp_path).tracks == {"train": 24, "test": 24}
+
+
+def test_all_identities_scores_everyone_whatever_the_split(cli, figures, toy):
+    scores = cli("evaluate", figures, "--model", toy, "--all-identities", "--json").json
+    assert (scores["identities"], scores["queries"], scores["gallery"]) == (16, 96, 96)
+    assert resight.evaluate(resight.embed(figures, model=toy), all_identities=True).mAP == scores["mAP"]
+
+
+def test_each_model_gets_a_named_row(cli, figures, toy, tmp_path):
+    other = toy_model(tmp_path, bands=1).rename(tmp_path / "$_$.onnx")
+    models = ["--model", toy, "--model", other]
+    scores = cli("evaluate", figures, *models, "--json", "--report", tmp_path / "r.html").json
+    for row, model in zip(scores["results"], (toy, other), strict=True):
+        assert (row["model"], row["fingerprint"]) == (str(model), resight.load(model).info.fingerprint)
+        assert row["mAP"] == resight.evaluate(figures, model=model).mAP
+        assert str(model) in (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert scores["mAP"] == scores["results"][0]["mAP"] != scores["results"][1]["mAP"]
+    table = cli("evaluate", figures, *models).out.splitlines()
+    assert [line.split()[0] for line in table[-2:]] == [str(toy), str(other)]
+
+
+def test_camera_norm_removes_a_shift_between_cameras(cli, tmp_path):
+    random = np.random.default_rng(0)
+    identities, cameras = np.indices((100, 2)).reshape(2, -1)
+    vectors = random.normal(size=(100, 64))[identities] + 2 * random.normal(size=(2, 64))[cameras]
+    Embeddings(vectors, identities=identities, cameras=cameras).save(tmp_path / "e.npz")
+    assert cli("evaluate", tmp_path / "e.npz", "--json").json["mAP"] < 0.1
+    assert cli("evaluate", tmp_path / "e.npz", "--json", "--camera-norm").json["mAP"] > 0.9
+
+
+def test_camera_norm_says_when_it_has_nothing_to_go_on(cli, figures, toy):
+    outcome = cli("evaluate", figures, "--model", toy, "--camera-norm", "--json")
+    assert outcome.json["mAP"] == resight.evaluate(figures, model=toy).mAP
+    assert "changed nothing" in outcome.err

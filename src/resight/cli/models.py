@@ -50,6 +50,10 @@ def import_model(
     resize: Annotated[
         str, Option(help="bilinear, as in Torchreid, or bicubic, as in FastReID.")
     ] = "bilinear",
+    output: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The model's output that holds the vectors, if it has several."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Give another toolkit's ONNX model its size and normalisation."""
@@ -62,6 +66,7 @@ def import_model(
         std=parse_numbers("--std", std, "0.5,0.5,0.5", float),
         color=color,
         resize=resize,
+        output=output,
     )
     if as_json:
         print_json({"path": str(out), "width": info.width, "fingerprint": info.fingerprint})

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from resight.data.samples import Sample
+from resight.data.samples import DISTRACTOR, JUNK, Sample
 
 TEST_SHARE = 0.25
 
@@ -16,26 +16,29 @@ T = TypeVar("T")
 
 
 def hash_split(identities: Iterable[str], purpose: str) -> dict[str, float]:
-    """A number in 0–1 for each identity, ascending, that depends on nothing but its name and `purpose`."""
+    """A hash in 0–1 for each identity, in ascending order. It depends only on the name and on `purpose`."""
 
-    def lot(identity: str) -> float:
+    def position(identity: str) -> float:
         digest = hashlib.sha256(f"{purpose}:{identity}".encode(errors="surrogateescape")).digest()
         return int.from_bytes(digest[:6]) / 2**48
 
-    return {identity: lot(identity) for identity in sorted(set(identities), key=lot)}
+    return {identity: position(identity) for identity in sorted(set(identities), key=position)}
 
 
 def split_by_identity(samples: Sequence[Sample]) -> list[Sample]:
-    """Put about a quarter of the identities in `test` and the others in `train`.
+    """Put about a quarter of the identities in `test`, the others in `train`, and distractors in `gallery`.
 
-    Each identity's own lot decides, so adding people later moves nobody across. Only where the lots of a
-    small dataset fall badly is the count corrected, to lie between an eighth and a half.
+    Each identity's own hash decides, so adding people later moves nobody across. Only where the hashes of a
+    small dataset fall unevenly is the count corrected, to lie between an eighth and a half.
     """
-    lots = hash_split((sample.identity for sample in samples), "test")
-    drawn = sum(lot < TEST_SHARE for lot in lots.values())
-    count = min(max(drawn, 2, math.ceil(len(lots) / 8)), len(lots) // 2 if len(lots) > 3 else len(lots))
-    tested = set(list(lots)[:count])
-    return [replace(sample, split="test" if sample.identity in tested else "train") for sample in samples]
+    strangers = {DISTRACTOR: "gallery", JUNK: "gallery"}
+    hashes = hash_split({sample.identity for sample in samples} - strangers.keys(), "test")
+    count = sum(value < TEST_SHARE for value in hashes.values())
+    fewest = max(2, math.ceil(len(hashes) / 8))
+    most = len(hashes) // 2 if len(hashes) > 3 else len(hashes)
+    tested = list(hashes)[: min(max(count, fewest), most)]
+    splits = dict.fromkeys(tested, "test") | strangers
+    return [replace(sample, split=splits.get(sample.identity, "train")) for sample in samples]
 
 
 def spread_sample(items: Sequence[T], limit: int) -> list[T]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from resight.progress import log
 
 
 def list_pictures(sources: Sequence[Path]) -> list[Path]:
+    """The files among `sources`, and the pictures below its folders. Finding none is an error."""
     paths = []
     for source in sources:
         if not source.exists():
@@ -28,7 +30,7 @@ def list_pictures(sources: Sequence[Path]) -> list[Path]:
 
 
 def embed_files(model: Model, paths: Sequence[Path]) -> Embeddings:
-    """Goes on past unreadable files, and lists them."""
+    """A row for each readable file. The others are listed in `skipped`."""
     skipped: dict[str, str] = {}
 
     def skip(picture: Picture, error: ResightError) -> None:
@@ -49,27 +51,33 @@ def embed_files(model: Model, paths: Sequence[Path]) -> Embeddings:
 
 
 def embed_samples(model: Model, samples: Sequence[Sample], digests: Sequence[str] = ()) -> Embeddings:
-    """Stops at its start if any picture is unreadable. `digests` from `check_images` spare that pass."""
+    """A labelled row for each sample. An unreadable picture is an error, before any is embedded.
+
+    Args:
+        digests: The result of `check_images` for these samples, if the caller has checked them already.
+    """
     paths = [sample.path for sample in samples]
     digests = digests or check_images(paths)
-    embeddings = embed_files(model, paths)
+    row_of = {path: row for row, path in enumerate(dict.fromkeys(paths))}
+    embeddings = embed_files(model, list(row_of))
     if embeddings.skipped:
         raise ResightError(f"Pictures changed while they were being read:{first_few(embeddings.skipped)}")
-    labels = columns(samples)
+    # A picture that is both a query and in the gallery is embedded once, and has two rows.
+    rows = slice(None) if len(row_of) == len(paths) else np.array([row_of[path] for path in paths])
+    labels: dict[str, Any] = columns(samples)
+    outputs = {name: values[rows] for name, values in embeddings.outputs.items()}
     return replace(
-        embeddings,
-        identities=labels["identities"],
-        cameras=labels["cameras"],
-        splits=labels["splits"],
-        digests=np.array(digests),
+        embeddings, vectors=embeddings.vectors[rows], outputs=outputs, digests=np.array(digests), **labels
     )
 
 
 def embed_readable(model: Model, samples: Sequence[Sample]) -> Embeddings:
+    """Like `embed_samples`, but unreadable pictures are left out and listed in `skipped`."""
     digests, faults = digest_images([sample.path for sample in samples])
     _note_skipped(faults, any_left=bool(digests))
     readable = [sample for sample in samples if sample.path in digests]
-    return replace(embed_samples(model, readable, list(digests.values())), skipped=tuple(faults))
+    embeddings = embed_samples(model, readable, [digests[sample.path] for sample in readable])
+    return replace(embeddings, skipped=tuple(faults))
 
 
 def _note_skipped(messages: Sequence[str], any_left: bool) -> None:
@@ -80,6 +88,7 @@ def _note_skipped(messages: Sequence[str], any_left: bool) -> None:
 
 
 def check_same_model(embeddings: Embeddings, model: Model, path: str | Path) -> None:
+    """Refuse embeddings, read from `path`, whose vectors cannot be compared with `model`'s."""
     if embeddings.fingerprint != model.info.fingerprint:
         raise ResightError(
             f"{path} was made by another model ({embeddings.fingerprint or 'not recorded'}) than this one "

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from resight.arrays import TextArray
+from resight.arrays import IntArray, TextArray
 from resight.data.folders import exported_item
 from resight.data.samples import Sample, columns
 from resight.errors import ResightError
@@ -20,6 +19,7 @@ class Labels:
 
     Attributes:
         digests: A hash of each picture's pixels, which tells a copy from another picture.
+        tracks: The track that each picture is a frame of, named within its identity and camera.
     """
 
     identities: TextArray
@@ -27,6 +27,7 @@ class Labels:
     splits: TextArray | None = None
     paths: TextArray | None = None
     digests: TextArray | None = None
+    tracks: TextArray | None = None
 
     @classmethod
     def of_samples(cls, samples: Sequence[Sample], digests: Sequence[str]) -> "Labels":
@@ -39,17 +40,39 @@ class Labels:
                 "it has no 'identities' to score against. Embed a dataset, not loose pictures."
             )
         return cls(
-            embeddings.identities, embeddings.cameras, embeddings.splits, embeddings.paths, embeddings.digests
+            embeddings.identities,
+            embeddings.cameras,
+            embeddings.splits,
+            embeddings.paths,
+            embeddings.digests,
+            embeddings.tracks,
         )
 
     def protocol(self, use_splits: bool = True) -> Protocol:
-        """With `use_splits` false, every picture is a query among the others."""
+        """The protocol for these pictures. With `use_splits` false, each is a query among the others."""
         return Protocol.of(self.identities, self.cameras, self.splits if use_splits else None, self._views())
 
+    def track_starts(self) -> IntArray:
+        """For each row, the first row of its track within its split. A row with no track is its own."""
+        starts = np.arange(len(self.identities))
+        if self.tracks is not None:
+            labels = (self.identities, self.cameras, self.splits, self.tracks)
+            keys = zip(*(column.tolist() for column in labels if column is not None), strict=True)
+            first: dict[tuple[str, ...], int] = {}
+            for row, key in enumerate(keys):
+                if key[-1]:
+                    starts[row] = first.setdefault(key, row)
+        return starts
+
     def _views(self) -> TextArray | None:
-        """Equal for copies of one picture and for crops of one track, which never count as a match."""
-        pictures = self.paths if self.digests is None else self.digests
-        if self.paths is None or pictures is None:
-            return pictures
-        pairs = zip(self.paths.tolist(), pictures.tolist(), strict=True)
-        return np.array([exported_item(Path(path)) or picture for path, picture in pairs])
+        """Equal for copies of one picture and for frames of one track, which never count as a match."""
+        views = self.paths if self.digests is None else self.digests
+        if self.paths is not None and views is not None:
+            exported = np.array([exported_item(path) or "" for path in self.paths.tolist()])
+            views = np.where(exported == "", views, exported)
+        if self.tracks is not None:
+            untracked = np.arange(len(self.tracks)).astype(str) if views is None else views
+            track = np.strings.add("/", self.tracks)
+            named = track if self.cameras is None else np.strings.add(self.cameras, track)
+            views = np.where(self.tracks == "", untracked, named)
+        return views

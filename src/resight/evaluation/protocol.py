@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.arrays import FloatArray, IntArray, TextArray
+from resight.data.samples import DISTRACTOR
 from resight.errors import ResightError
 from resight.ranking.rerankers import Ranking
 
@@ -21,7 +22,8 @@ class QueryRow(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Protocol:
-    """
+    """The rules of one evaluation: its queries, its gallery, and the pairs between them that count.
+
     Attributes:
         name: `cross-camera`, or `any-camera` where there are not two cameras to tell apart.
         queries, gallery: Item numbers. An item may be in both.
@@ -43,15 +45,20 @@ class Protocol:
         splits: TextArray | None = None,
         pictures: TextArray | None = None,
     ) -> "Protocol":
-        """Without `query` items, each `test` item is searched for among the others; without splits, all are.
+        """The protocol for items with these labels.
+
+        If no item is in the split `query`, each `test` item is searched for among the others, unless it is
+        a distractor. Without splits, every item counts as `test`.
 
         Args:
             cameras: Empty text is an unknown camera.
-            pictures: Equal for copies of one picture, as a digest or a path is.
+            pictures: Equal for copies of one picture, and for the frames of one track.
         """
         count = len(identities)
         splits = np.full(count, "test") if splits is None else splits
-        queries = np.flatnonzero(splits == ("query" if (splits == "query").any() else "test"))
+        queries = np.flatnonzero(splits == "query")
+        if not len(queries):
+            queries = np.flatnonzero((splits == "test") & (identities != DISTRACTOR))
         gallery = np.flatnonzero((splits == "gallery") | (splits == "test"))
         if not len(queries) or not len(gallery):
             raise ResightError(
@@ -64,7 +71,7 @@ class Protocol:
             name, views = "cross-camera", np.where(cameras == "", views, count + _codes(cameras))
         protocol = cls(name, queries, gallery, _codes(identities), views)
         if not any(len(matches) for matches, _ in protocol.candidates()):
-            where = "from another camera" if name == "cross-camera" else "other than itself"
+            where = "from another camera" if name == "cross-camera" else "other than itself and its track"
             raise ResightError(
                 f"no query has a match: none of the {len(queries):,} has a gallery picture of its identity "
                 f"{where}. Check the identities and cameras, or add pictures."
@@ -82,6 +89,7 @@ class Protocol:
             yield same[counts], same[~counts]
 
     def rows(self, ranking: Ranking) -> Iterator[QueryRow]:
+        """Each query's distances under `ranking`, in the order of `queries`."""
         candidates = self.candidates()
         for items, block in ranking.blocks(self.queries, self.gallery):
             for item, distances, (matches, ignored) in zip(items, block, candidates, strict=False):

@@ -53,7 +53,7 @@ def inverse_negative_penalty(ranks: IntArray) -> float:
 
 @dataclass(frozen=True, eq=False)
 class QueryScores:
-    """One entry for each query that has a match: its item number, first match's rank, AP and INP."""
+    """The scores of each query that has a match: its item number, its first match's rank, its AP and INP."""
 
     items: IntArray = field(repr=False)
     first_ranks: IntArray = field(repr=False)
@@ -65,21 +65,26 @@ class QueryScores:
         return float((self.first_ranks <= rank).mean())
 
     def summary(self) -> dict[str, float]:
+        """Rank-1, rank-5, rank-10, mAP and mINP over all the queries, as fractions."""
         means = {"mAP": float(self.precisions.mean()), "mINP": float(self.inp.mean())}
         return {f"rank{rank}": self.cmc(rank) for rank in (1, 5, 10)} | means
 
 
 @dataclass(frozen=True)
 class Result:
-    """The scores under one metric and re-ranker."""
+    """The scores of one model under one metric and re-ranker."""
 
     metric: str
     rerank: str | None
     queries: QueryScores = field(repr=False)
     roc: Roc | None = field(default=None, repr=False)
+    model: str | None = None
+    fingerprint: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         return {
+            "model": self.model,
+            "fingerprint": self.fingerprint,
             "metric": self.metric,
             "rerank": self.rerank,
             **self.queries.summary(),
@@ -88,6 +93,7 @@ class Result:
 
 
 def score_queries(ranking: Ranking, protocol: Protocol, ap: str = "plain") -> QueryScores:
+    """Score each of the protocol's queries that has a match. `ap` is one of `AP_METHODS`."""
     ranked = [(r.item, match_ranks(r.distances, r.matches)) for r in protocol.rows(ranking) if len(r.matches)]
     return QueryScores(
         items=np.array([item for item, _ in ranked]),

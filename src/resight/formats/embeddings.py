@@ -15,7 +15,7 @@ from resight.formats.atomic import atomic_path
 from resight.formats.model_info import Part
 from resight.formats.versions import FORMAT_VERSIONS, check_version
 
-LABELS = ("paths", "identities", "cameras", "splits", "digests")
+LABELS = ("paths", "identities", "cameras", "splits", "tracks", "digests")
 OUTPUT_PREFIX = "output_"
 # Squared distances between larger values overflow float32.
 LARGEST_VALUE = 1e15
@@ -23,14 +23,17 @@ LARGEST_VALUE = 1e15
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """
+    """Vectors, and what is known about the picture behind each.
+
     Attributes:
         vectors: Shape (N, D), float32, not normalised.
-        paths, identities, cameras, splits: Text, shape (N,), or None where unknown.
+        paths, identities, cameras, splits: Text, shape (N,), or None where unknown. Numbers and lists are
+            converted to that.
         digests: A hash of each picture's pixels, which tells a copy from another picture.
         fingerprint, parts: Of the model that made the vectors.
         outputs: The model's other outputs by name, such as `gate`, each with N rows.
         skipped: A message for each file that could not be read. Not stored.
+        tracks: Like `cameras`. Rows with the same identity, camera and track are frames of one track.
     """
 
     vectors: FloatArray
@@ -43,8 +46,18 @@ class Embeddings:
     parts: tuple[Part, ...] = ()
     outputs: dict[str, FloatArray] = field(default_factory=dict)
     skipped: tuple[str, ...] = ()
+    tracks: TextArray | None = None
 
     def __post_init__(self) -> None:
+        vectors = np.asarray(self.vectors)
+        if vectors.dtype not in (np.float32, np.float64):
+            vectors = vectors.astype(np.float32)
+        object.__setattr__(self, "vectors", vectors)
+        for name, labels in self._labels().items():
+            object.__setattr__(self, name, _text(labels))
+        self._check()
+
+    def _check(self) -> None:
         if self.vectors.ndim != 2 or not self.vectors.size:
             raise ResightError(f"'embeddings' has shape {self.vectors.shape}. Give one row per picture.")
         for name, column in (self._labels() | self.outputs).items():
@@ -61,10 +74,16 @@ class Embeddings:
                 f"{np.count_nonzero(~usable)} of {len(usable)} rows do. Embed those pictures again."
             )
 
+    @property
+    def has_tracks(self) -> bool:
+        """Whether any row is a frame of a track."""
+        return self.tracks is not None and bool((self.tracks != "").any())
+
     def _labels(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in LABELS if getattr(self, name) is not None}
 
     def rows(self, keep: BoolArray) -> "Embeddings":
+        """The rows at which `keep` is true."""
         if keep.all():
             return self
         labels = {name: column[keep] for name, column in self._labels().items()}
@@ -72,6 +91,7 @@ class Embeddings:
         return replace(self, vectors=self.vectors[keep], outputs=outputs, **labels)
 
     def save(self, path: str | Path) -> None:
+        """Write a `.npz` file, which replaces any older one in a single step."""
         arrays = self._labels()
         arrays.update({OUTPUT_PREFIX + name: rows for name, rows in self.outputs.items()})
         if self.fingerprint:
@@ -81,6 +101,7 @@ class Embeddings:
 
     @classmethod
     def load(cls, path: str | Path) -> "Embeddings":
+        """Read a `.npz` file that `save` or `numpy.savez` wrote."""
         path = Path(path)
         arrays = _read_arrays(path)
         try:
@@ -98,7 +119,7 @@ class Embeddings:
                 "Save the vectors under that name."
             )
         with blamed_on(path):
-            refuse_near_misses(arrays, "cameras", "splits")
+            refuse_near_misses(arrays, "cameras", "splits", "tracks")
             return cls(
                 arrays["embeddings"].astype(np.float32, copy=False),
                 fingerprint=str(arrays.get("fingerprint", "")) or None,
@@ -114,6 +135,9 @@ class Embeddings:
 
 def _text(column: Any) -> TextArray:
     """Labels as a flat text array. Whole numbers saved as floats, as MATLAB does, lose their `.0`."""
+    column = np.asarray(column)
+    if column.dtype.kind == "O":  # As from pandas, where one column can mix text, numbers and None.
+        return np.array(["" if label is None else _text(label)[0] for label in column.ravel()], dtype=str)
     if column.dtype.kind == "f":
         column = np.where(np.isnan(column), "", np.strings.mod("%.17g", column))
     elif column.dtype.kind == "S":

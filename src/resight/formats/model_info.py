@@ -39,7 +39,8 @@ class PairScorer:
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """
+    """A model's description: its preprocessing, its outputs and its origin.
+
     Attributes:
         fingerprint: Names the weights. Vectors are comparable only where it is equal.
         size: Height and width of the input.
@@ -70,10 +71,12 @@ class ModelInfo:
         return self.parts[-1].stop
 
     def to_metadata(self) -> dict[str, str]:
+        """The entry that a model file's metadata holds."""
         return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSIONS["model"], **asdict(self)})}
 
     @classmethod
     def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelInfo":
+        """Read the description from the metadata of the model file at `path`."""
         if METADATA_KEY not in metadata:
             raise ResightError(
                 f"{path} is not a Resight model: it does not state its input size and normalisation. "

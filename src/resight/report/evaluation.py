@@ -12,7 +12,6 @@ from resight.evaluation.intervals import identity_interval
 from resight.evaluation.protocol import Protocol
 from resight.evaluation.scores import QueryScores, Result
 from resight.formats.embeddings import Embeddings
-from resight.ranking.distances import METRICS
 from resight.ranking.neighbours import smallest
 from resight.ranking.rerankers import Ranking
 from resight.report.page import write_page
@@ -30,8 +29,9 @@ def write_evaluation_report(
     results: Sequence[Result],
     first: Result,
     ranking: Ranking,
+    camera_norm: bool,
 ) -> None:
-    """`first` is the result that heads the page, and `ranking` the one that gave it."""
+    """Write the page. `first` is the result that heads it, which `embeddings` and `ranking` gave."""
     scores = first.queries
     chosen = {
         "examples": np.array(spread_sample(range(len(scores.items)), STRIPS)),
@@ -42,6 +42,8 @@ def write_evaluation_report(
         "evaluation.html",
         name=name,
         protocol=protocol,
+        camera_norm=camera_norm,
+        by_track=embeddings.has_tracks,
         first=first.to_json(),
         scored=len(scores.items),
         interval=identity_interval(scores.precisions, protocol.identities[scores.items]),
@@ -52,10 +54,13 @@ def write_evaluation_report(
 
 
 def _plots(results: Sequence[Result]) -> list[Plot]:
+    several = len({result.model for result in results}) > 1
+    names = [f"{result.model}, {result.metric}" if several else result.metric for result in results]
+    compared = list(dict.fromkeys(names))
     cmc, roc = [], []
-    for result in results:
-        label = f"{result.metric}, re-ranked" if result.rerank else result.metric
-        style = (METRICS.index(result.metric), bool(result.rerank))
+    for name, result in zip(names, results, strict=True):
+        label = f"{name}, re-ranked" if result.rerank else name
+        style = (compared.index(name), bool(result.rerank))
         cmc.append(Line(label, CMC_RANKS, [100 * result.queries.cmc(rank) for rank in CMC_RANKS], *style))
         if result.roc:
             shown = spread_sample(range(len(result.roc.true_positive_rates)), 400)
@@ -69,14 +74,13 @@ def _plots(results: Sequence[Result]) -> list[Plot]:
         plots.append(
             line_plot("ROC", roc, xlabel="false positive rate", ylabel="true positive rate", xscale="log")
         )
-    metrics = list(dict.fromkeys(result.metric for result in results))
-    for key, title in (
-        (("mAP", "mAP by distance"), ("rank1", "Rank-1 by distance")) if len(metrics) > 1 else ()
-    ):
-        series: dict[str, list[float]] = {}
-        for result in results:
-            series.setdefault(result.rerank or "plain", []).append(100 * result.queries.summary()[key])
-        plots.append(bar_plot(title, metrics, series))
+    if len(compared) > 1:
+        for key, title in (("mAP", "mAP"), ("rank1", "Rank-1")):
+            series: dict[str, dict[str, float]] = {}
+            for name, result in zip(names, results, strict=True):
+                series.setdefault(result.rerank or "plain", {})[name] = 100 * result.queries.summary()[key]
+            bars = {reranker: list(scores.values()) for reranker, scores in series.items()}
+            plots.append(bar_plot(f"{title} by {'model' if several else 'distance'}", compared, bars))
     return plots
 
 

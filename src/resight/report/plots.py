@@ -17,16 +17,25 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 
 
 class Plot(NamedTuple):
+    """A finished chart. `source` is a data URI of its SVG."""
+
     title: str
     source: str
 
 
 class Line(NamedTuple):
+    """One curve of a line chart. `colour` is a position in `COLOURS`."""
+
     label: str
     x: ArrayLike
     y: ArrayLike
     colour: int
     dashed: bool = False
+
+
+def _literal(text: str) -> str:
+    """A user's text as Matplotlib must be given it, since it reads `$…$` as a formula."""
+    return text.replace("$", r"\$")
 
 
 def _axes(**settings: Any) -> tuple[Figure, Axes]:
@@ -46,14 +55,13 @@ def _finish(title: str, figure: Figure) -> Plot:
 
 
 def line_plot(title: str, lines: Sequence[Line], **settings: Any) -> Plot:
-    """`settings` are those of Matplotlib's axes, such as `xlabel`."""
+    """A line chart. `settings` are those of Matplotlib's axes, such as `xlabel`."""
     figure, axes = _axes(**settings)
     for line in lines:
         style, marker = "--" if line.dashed else "-", "o" if np.size(line.x) <= 20 else ""
         colour = COLOURS[line.colour % len(COLOURS)]
-        axes.plot(
-            line.x, line.y, label=line.label, color=colour, linestyle=style, marker=marker, markersize=3
-        )
+        label = _literal(line.label)
+        axes.plot(line.x, line.y, label=label, color=colour, linestyle=style, marker=marker, markersize=3)
     return _finish(title, figure)
 
 
@@ -65,7 +73,7 @@ def bar_plot(title: str, categories: Sequence[str], series: Mapping[str, Sequenc
         places = np.arange(len(categories)) + (number + 0.5) * thickness - 0.4
         bars = axes.barh(places, values, thickness, label=label, color=COLOURS[number])
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
-    axes.set_yticks(range(len(categories)), categories)
+    axes.set_yticks(range(len(categories)), list(map(_literal, categories)))
     axes.invert_yaxis()
     axes.grid(False, axis="y")
     return _finish(title, figure)

@@ -10,7 +10,12 @@ from resight.formats.model_info import Part
 
 @dataclass(frozen=True)
 class Tile:
-    """`right` is None where identities are unknown. `picture` stands in for the file at `path`."""
+    """One result in a strip.
+
+    Attributes:
+        right: Whether it shows the query's person. None where identities are unknown.
+        picture: What to show instead of the file at `path`.
+    """
 
     path: str
     distance: float
@@ -21,6 +26,8 @@ class Tile:
 
 @dataclass(frozen=True)
 class Strip:
+    """One search on a page: its query pictures, its results in order, and the gate's weights."""
+
     title: str
     queries: Sequence[Picture]
     tiles: Sequence[Tile]

@@ -11,9 +11,17 @@ import onnx
 from resight.data.images import COLORS, RESAMPLING
 from resight.embedding.model import Model
 from resight.embedding.onnx_backend import OnnxBackend
-from resight.errors import ResightError, check_choice
+from resight.errors import ResightError, blamed_on, check_choice
+from resight.export.importing import check_evaluation_mode, checked_width, vector_output
 from resight.formats.atomic import atomic_path, output_path
-from resight.formats.model_info import IMAGENET_MEAN, IMAGENET_STD, METADATA_KEY, ModelInfo, Part
+from resight.formats.model_info import (
+    IMAGENET_MEAN,
+    IMAGENET_STD,
+    METADATA_KEY,
+    ModelInfo,
+    Part,
+    refuse_checkpoint,
+)
 
 LARGEST_SIDE = 1024
 
@@ -27,6 +35,7 @@ def import_model(
     std: Sequence[float] = IMAGENET_STD,
     color: str = "rgb",
     resize: str = "bilinear",
+    output: str | None = None,
 ) -> ModelInfo:
     """Copy an ONNX model from float32 images (B, 3, H, W) to vectors. The defaults are Torchreid's.
 
@@ -35,6 +44,7 @@ def import_model(
         mean, std: Of pixels scaled to 0–1, in the order of `color`.
         color: The order of channels that it takes, `rgb` or `bgr`.
         resize: The filter that it was trained with, `bilinear` or `bicubic`.
+        output: The name of the output that holds the vectors, where its outputs' names do not tell.
     """
     source, target = Path(peer), output_path(out, ".onnx")
     check_choice("colour order", color, COLORS)
@@ -47,6 +57,7 @@ def import_model(
         raise ResightError(f"--size is {size[0]}x{size[1]}. Each side must be from 1 to {LARGEST_SIDE}.")
     if not source.is_file() or source.resolve() == target.resolve():
         raise ResightError(f"{source} must be an existing ONNX file, and the output another file.")
+    refuse_checkpoint(source)
     backend = OnnxBackend(source)
     if METADATA_KEY in backend.metadata:
         raise ResightError(
@@ -54,14 +65,15 @@ def import_model(
         )
     backend.check_input(size)
     info = ModelInfo("", size, (), tuple(mean), tuple(std), color=color, resize=resize)
-    vectors = Model(backend, info).embed([np.full((*size, 3), level, np.uint8) for level in (64, 128, 192)])
-    if vectors.ndim != 2 or len(vectors) != 3 or not np.isfinite(vectors).all():
-        raise ResightError(
-            f"{source} does not give one finite vector per picture. Export it in evaluation mode."
-        )
     model = onnx.load(source)
+    with blamed_on(source):
+        check_evaluation_mode(model.graph)
+        position = vector_output(model.graph, output)
+        width = checked_width(Model(lambda images: [backend(images)[position]], info).embed, size)
+    del model.graph.output[position + 1 :]
+    del model.graph.output[:position]
     digest = hashlib.sha256(model.graph.SerializeToString() + repr(info).encode()).hexdigest()[:16]
-    info = replace(info, fingerprint=digest, parts=(Part("global", 0, vectors.shape[1]),))
+    info = replace(info, fingerprint=digest, parts=(Part("global", 0, width),))
     onnx.helper.set_model_props(model, backend.metadata | info.to_metadata())
     with atomic_path(target) as scratch:
         scratch.write_bytes(model.SerializeToString())
