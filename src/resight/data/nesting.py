@@ -29,6 +29,8 @@ def check_folders_are_people(root: Path, paths: Sequence[tuple[str, ...]], named
         named: What those pictures' own names say, where they are named as in a published dataset.
     """
     folders = sorted({path[0] for path in paths})
+    if len(folders) < 2:  # Training and scoring each refuse a single person, and say what to give instead.
+        return
     if evidence := _named_otherwise(folders) or _shared_subfolders(paths) or _more_people(folders, named):
         shown = ", ".join(f"'{folder}'" for folder in folders[:3]) + (", …" if len(folders) > 3 else "")
         raise UnclearLayoutError(
@@ -39,7 +41,7 @@ def check_folders_are_people(root: Path, paths: Sequence[tuple[str, ...]], named
 
 
 def _named_otherwise(folders: Sequence[str]) -> str | None:
-    if folders and all(map(CAMERA_FOLDER.fullmatch, folders)):
+    if all(map(CAMERA_FOLDER.fullmatch, folders)):
         return "they are named like cameras"
     splits = {word and word[1] for word in (SPLIT_WORD.search(folder.lower()) for folder in folders)}
     if len(splits) > 1 and None not in splits:

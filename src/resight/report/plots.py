@@ -14,6 +14,7 @@ from resight.report.page import data_uri
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+LONGEST_LABEL = 36
 
 
 class Plot(NamedTuple):
@@ -33,8 +34,10 @@ class Line(NamedTuple):
     dashed: bool = False
 
 
-def _literal(text: str) -> str:
-    """A user's text as Matplotlib must be given it, since it reads `$…$` as a formula."""
+def _label(text: str) -> str:
+    """The end of a user's text, short enough for a chart, and escaped so that `$…$` is not a formula."""
+    if len(text) > LONGEST_LABEL:
+        text = f"…{text[-LONGEST_LABEL:]}"
     return text.replace("$", r"\$")
 
 
@@ -60,7 +63,7 @@ def line_plot(title: str, lines: Sequence[Line], **settings: Any) -> Plot:
     for line in lines:
         style, marker = "--" if line.dashed else "-", "o" if np.size(line.x) <= 20 else ""
         colour = COLOURS[line.colour % len(COLOURS)]
-        label = _literal(line.label)
+        label = _label(line.label)
         axes.plot(line.x, line.y, label=label, color=colour, linestyle=style, marker=marker, markersize=3)
     return _finish(title, figure)
 
@@ -73,7 +76,7 @@ def bar_plot(title: str, categories: Sequence[str], series: Mapping[str, Sequenc
         places = np.arange(len(categories)) + (number + 0.5) * thickness - 0.4
         bars = axes.barh(places, values, thickness, label=label, color=COLOURS[number])
         axes.bar_label(bars, fmt="%.1f", padding=3, fontsize=8)
-    axes.set_yticks(range(len(categories)), list(map(_literal, categories)))
+    axes.set_yticks(range(len(categories)), list(map(_label, categories)))
     axes.invert_yaxis()
     axes.grid(False, axis="y")
     return _finish(title, figure)

@@ -99,7 +99,7 @@ def evaluate(
             check_cameras(rerank, scored.cameras)
             labels = Labels.of_embeddings(scored)
             protocol = labels.protocol()
-        if target and protocol.identities.max() > 0:
+        if target and protocol.identities.any():  # A ROC curve needs two people.
             options = replace(options, roc=True)
         info = opened.info if opened else None
         for result, ranking in score_embeddings(scored, training, protocol, options, name, info):
@@ -108,6 +108,8 @@ def evaluate(
                 headline = result, ranking, scored
     assert headline is not None
     first, ranking, scored = headline
+    if not protocol.identities.any():
+        log.warning("%s holds one person, so no result could be wrong.", where)
     if alike := differing_by_case(labels.identities.tolist()):
         log.warning(
             "Identities that differ only in case were scored as different people:%s", first_few(alike)
