@@ -63,7 +63,7 @@ def checked_width(embed: Callable[[Sequence[Pixels]], FloatArray], size: tuple[i
         raise ResightError(
             f"a picture's vector changes from one batch to the next, as in training mode. {EXPORT_AGAIN}"
         )
-    return len(vectors[0])
+    return int(vectors.shape[1])
 
 
 def _trial_pictures(size: tuple[int, int]) -> list[Pixels]:
