@@ -13,16 +13,17 @@ def _steps(name: str, recorded: bool) -> Callable[[], list[float]]:
 
     from resight.networks.weights import build_network
     from resight.recipes.files import resolve_recipe
-    from resight.training.learner import Learner
+    from resight.training.data.batches import Batch
     from resight.training.losses.objective import Objective
+    from resight.training.step import TrainStep
 
     recipe = resolve_recipe(name, {"optimizer.cuda_graph": recorded})
     torch.manual_seed(0)
     network = build_network(recipe.network, pretrained=False)
-    learner = Learner(recipe, network, Objective(recipe, network.parts, 751))
+    step = TrainStep(recipe, network, Objective(recipe, network.parts, 751))
     labels = torch.arange(recipe.batch.identities).repeat_interleave(recipe.batch.images)
     pixels = torch.randint(256, (len(labels), *recipe.network.size, 3), dtype=torch.uint8)
-    return lambda: [learner.step(pixels, labels, 1, 1.0)["loss"] for _ in range(STEPS)]
+    return lambda: [step(Batch(pixels, labels), 1, 1.0)["loss"] for _ in range(STEPS)]
 
 
 def gpu_steps(_: object) -> dict[str, Any]:

@@ -9,8 +9,7 @@ import pytest
 from footage import person
 
 from resight.data.figures import draw_dataset
-from resight.recipes.files import LENGTH_KEYS, as_tables, flatten
-from resight.recipes.schema import Recipe
+from resight.recipes.files import recipe_keys
 
 ROOT = Path(__file__).parents[1]
 PAGES = {
@@ -46,10 +45,7 @@ def test_the_tracker_example_follows_people_who_swap_places():
 
 def test_every_recipe_key_is_explained():
     listed = set(re.findall(r"`(seed|\w+\.[a-z_0-9]+)`[, ]", PAGES[ROOT / "docs" / "recipes.md"]))
-    assert (
-        listed - {"resnet18.tv_in1k", "recipe.toml", "torch.compile"}
-        == LENGTH_KEYS | flatten(as_tables(Recipe())).keys()
-    )
+    assert listed - {"resnet18.tv_in1k", "recipe.toml", "torch.compile"} == recipe_keys()
 
 
 def test_links_lead_somewhere():

@@ -2,7 +2,7 @@ import pytest
 
 from resight.errors import ResightError
 from resight.recipes.files import as_tables, flatten, resolve_recipe
-from resight.training.schedule import stage_and_rate
+from resight.training.optim.schedule import stage_and_rate
 
 
 def test_mgac_holds_the_papers_settings_and_mgn_differs_by_the_gate_alone():

@@ -81,3 +81,10 @@ def test_blending_leaves_each_picture_mostly_itself():
     moved = ((blended - plain) / (plain[1] - plain[0])).abs().amax(dim=(1, 2, 3))
     assert 30 < moved.count_nonzero() < 70  # Half of those blended meet their own colour.
     assert 0.4 < moved.max() <= 0.5
+
+
+def test_a_dataset_a_sixteenth_the_size_gets_a_quarter_of_the_others_share():
+    labels = np.repeat(np.arange(68), 4)
+    sampler = IdentitySampler(labels, labels.astype(str), BatchSettings(identities=4), 0, (labels >= 64) * 1)
+    seen = labels[np.concatenate([sampler.batch(step) for step in range(sampler.steps_per_epoch)])]
+    assert ((seen < 64).sum(), (seen >= 64).sum()) == (256, 64)

@@ -1,12 +1,16 @@
+from copy import deepcopy
+from functools import partial
+
 import pytest
 import torch
 from tiny import TINY
 
 from resight.networks.weights import build_network
 from resight.recipes.files import resolve_recipe
-from resight.training import learner
+from resight.training import step
+from resight.training.data.batches import Batch
 from resight.training.losses.objective import Objective
-from resight.training.muon import Muon, orthogonalise, suits_muon
+from resight.training.optim.muon import Muon, orthogonalise, suits_muon
 
 
 @pytest.mark.parametrize("wide", [True, False])
@@ -43,12 +47,20 @@ def test_stems_depthwise_kernels_and_norms_are_left_to_adam():
     assert [suits_muon(torch.empty(shape)) for shape in shapes] == [True, True, False, False, False, False]
 
 
-def test_a_frozen_trunk_trains_on_under_fp16s_scaler(monkeypatch):
-    monkeypatch.setattr(learner, "fast_precision", lambda _: torch.float16)
-    recipe = resolve_recipe(
-        "bundled", TINY | {"augment.splice": 0, "p2g.share": 0.5, "p2g.freeze_trunk": True}
-    )
+def test_under_fp16s_scaler_the_scorer_learns_while_the_frozen_trunk_stays(monkeypatch):
+    monkeypatch.setattr(step, "fast_precision", lambda _: torch.float16)
+    monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=8))
+    overrides = {"augment.splice": 0, "p2g.share": 0.5, "p2g.freeze_trunk": True, "p2g.dropout": 0}
+    recipe = resolve_recipe("bundled", TINY | overrides)
+    torch.manual_seed(0)
     network = build_network(recipe.network)
-    taught = learner.Learner(recipe, network, Objective(recipe, network.parts, 4))
-    pixels = torch.randint(256, (16, 64, 32, 3), dtype=torch.uint8)
-    assert taught.step(pixels, torch.arange(16) // 4, 2, 1.0)["pair"] > 0
+    take_step = step.TrainStep(recipe, network, Objective(recipe, network.parts, 4))
+    trunk, scorer = deepcopy((network.state_dict(), take_step.objective.scorer))
+    batch = Batch(torch.randint(256, (16, 64, 32, 3), dtype=torch.uint8), torch.arange(16) // 4)
+    losses = []
+    for _ in range(4):
+        torch.manual_seed(0)
+        losses.append(take_step(batch, 2, 1.0)["pair"])
+    assert losses[-1] < losses[0]
+    assert not take_step.objective.scorer.fusion.weight.equal(scorer.fusion.weight)
+    torch.testing.assert_close(network.state_dict(), trunk, rtol=0, atol=0)

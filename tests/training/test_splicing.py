@@ -10,8 +10,8 @@ from resight.networks.mgn import PARTS
 from resight.networks.network import Features
 from resight.recipes.files import resolve_recipe
 from resight.training.data import splicing
-from resight.training.learner import Learner
 from resight.training.losses.objective import Objective
+from resight.training.step import TrainStep
 
 
 @pytest.mark.parametrize(
@@ -61,17 +61,17 @@ def test_the_upper_part_must_name_the_torso_and_the_lower_the_legs():
 def test_a_run_labels_what_it_splices_and_shows_a_custom_loss_only_real_people(
     figures, tmp_path, monkeypatch
 ):
-    batches, shown, step = [], [], Learner.step
+    batches, shown, step = [], [], TrainStep.__call__
 
-    def watched(learner, pixels, labels, *rest):
-        batches.append((pixels, labels, learner.objective.classifiers[0].classifier.out_features))
-        return step(learner, pixels, labels, *rest)
+    def watched(own, batch, *rest):
+        batches.append((*batch, own.objective.classifiers[0].classifier.out_features))
+        return step(own, batch, *rest)
 
     def custom(vectors, labels):
         shown.append(labels.cpu())
         return vectors.mean()
 
-    monkeypatch.setattr(Learner, "step", watched)
+    monkeypatch.setattr(TrainStep, "__call__", watched)
     resight.train(figures, out=tmp_path, steps=1, loss=custom, overrides=TINY | {"augment.splice": 0.5})
 
     [(pixels, labels, people)] = batches

@@ -5,7 +5,12 @@ from tiny import TINY
 
 import resight
 from resight import ResightError
+from resight.data.images import load_pixels
+from resight.embedding.files import weights_file
+from resight.networks.weights import read_network
 from resight.ranking.distances import unit
+from resight.recipes.schema import AugmentSettings
+from resight.training.data.augmentation import IMAGENET, Normalisation, augment
 from resight.training.losses.teacher import Teacher
 
 # Four parts of 32 values make a vector as long as the teacher's eight of 16.
@@ -28,6 +33,7 @@ def test_a_student_learns_the_vectors_of_a_teacher_of_another_size(figures, gall
 
 def test_a_mirroring_teacher_answers_for_either_view(mgac_run):
     teacher = Teacher(mgac_run / "model.safetensors")
+    teacher.prepare(read_network(mgac_run / "model.safetensors")[0], IMAGENET, torch.device("cpu"), False)
     torch.manual_seed(0)
     picture = torch.randn(1, 3, *teacher.info.size)
     vectors = teacher(picture.expand(40, -1, -1, -1))
@@ -45,3 +51,12 @@ def test_a_missing_unfit_or_changed_teacher_is_refused(figures, mgac_run, tmp_pa
     distil(figures, tmp_path, teacher=mgac_run, stop_after=0)
     with pytest.raises(ResightError, match=r"teacher: \w+ → \w+"):
         distil(figures, tmp_path, teacher="bundled")
+
+
+def test_a_teacher_sees_its_own_normalisation_whatever_the_students(query):
+    teacher, model = Teacher(weights_file("bundled")), resight.load(weights_file("bundled"))
+    halves = Normalisation((0.5,) * 3, (0.5,) * 3)
+    teacher.prepare(read_network(weights_file("bundled"))[0], halves, torch.device("cpu"), False)
+    pixels = torch.tensor(load_pixels(query, teacher.info.size))[None]
+    found = teacher(augment(pixels, AugmentSettings(flip=0, erase=0), halves))
+    np.testing.assert_allclose(found, model.embed([query]), atol=2e-2)

@@ -1,12 +1,11 @@
-from copy import deepcopy
-
 import pytest
 import torch
 from torch import nn
 
 from resight.networks.network import CustomNetwork
 from resight.recipes.schema import Recipe
-from resight.training import learner, winograd
+from resight.training import step
+from resight.training.acceleration import winograd
 from resight.training.losses.objective import Objective
 
 
@@ -31,37 +30,46 @@ def test_in_bf16_the_error_is_about_two_percent(sides):
 
 
 @pytest.mark.parametrize(
-    ("changes", "side", "training", "used"),
+    ("changes", "side", "used"),
     [
-        ({}, 4, True, True),
-        ({}, 4, False, False),
-        ({}, 6, True, True),
-        ({}, 7, True, False),
-        ({"stride": 2}, 4, True, False),
-        ({"groups": 2}, 4, True, False),
-        ({"bias": True}, 4, True, False),
+        ({}, 4, True),
+        ({}, 6, True),
+        ({}, 7, False),
+        ({"stride": 2}, 4, False),
+        ({"groups": 2}, 4, False),
+        ({"bias": True}, 4, False),
     ],
 )
-def test_only_the_layers_that_fit_use_it_and_none_changes(monkeypatch, changes, side, training, used):
+def test_only_the_layers_that_fit_use_it_and_none_changes(monkeypatch, changes, side, used):
     calls, convolve = [], winograd.convolve
     monkeypatch.setattr(winograd, "convolve", lambda *both: calls.append(1) or convolve(*both))
     torch.manual_seed(0)
-    plain = nn.Conv2d(128, 8, 3, **{"padding": 1, "bias": False} | changes).train(training)
-    fast, maps = deepcopy(plain), torch.randn(2, 128, side, side)
-    winograd.accelerate(fast)
-    torch.testing.assert_close(fast(maps), plain(maps), atol=1e-4, rtol=1e-4)
-    assert bool(calls) == used
+    layer, maps = (
+        nn.Conv2d(128, 8, 3, **{"padding": 1, "bias": False} | changes),
+        torch.randn(2, 128, side, side),
+    )
+    with winograd.WinogradMode():
+        fast = layer(maps)
+    torch.testing.assert_close(fast, layer(maps), atol=1e-4, rtol=1e-4)
+    assert len(calls) == used
 
 
 @pytest.mark.parametrize(
-    ("precision", "asked", "used"),
-    [(torch.float32, False, True), (torch.bfloat16, False, False), (torch.bfloat16, True, True)],
+    ("precision", "kind", "asked", "used"),
+    [
+        (torch.float32, "groups", None, True),
+        (torch.float32, "groups", False, False),
+        (torch.float32, "custom", None, False),
+        (torch.bfloat16, "groups", None, False),
+        (torch.bfloat16, "groups", True, True),
+    ],
 )
-def test_in_bf16_only_a_recipe_that_asks_uses_it(monkeypatch, precision, asked, used):
-    accelerated = []
-    monkeypatch.setattr(learner, "accelerate", accelerated.append)
-    monkeypatch.setattr(learner, "best_device", lambda: torch.device("cpu"))
-    monkeypatch.setattr(learner, "fast_precision", lambda _: precision)
-    recipe, network = Recipe(optimizer={"winograd": asked}), CustomNetwork(nn.Flatten(), (2, 2))
-    learner.Learner(recipe, network, Objective(recipe, network.parts, 2))
-    assert bool(accelerated) == used
+def test_a_recipe_is_obeyed_and_unset_means_built_in_networks_in_float32(
+    monkeypatch, precision, kind, asked, used
+):
+    monkeypatch.setattr(step, "best_device", lambda: torch.device("cpu"))
+    monkeypatch.setattr(step, "fast_precision", lambda _: precision)
+    recipe = Recipe(optimizer={"winograd": asked}, network={"kind": kind})
+    network = CustomNetwork(nn.Flatten(), (2, 2))
+    context = step.TrainStep(recipe, network, Objective(recipe, network.parts, 2)).fast_convolutions()
+    assert isinstance(context, winograd.WinogradMode) == used

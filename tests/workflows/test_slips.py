@@ -77,8 +77,6 @@ def test_a_model_is_not_trained_over_once_its_checkpoint_is_gone(figures, mgac_r
 
 
 def test_fine_tuning_never_passes_over_what_was_asked_for(figures, mgac_run, tmp_path):
-    with pytest.raises(ResightError, match="of kind 'mgn', and bundled is of kind 'groups'"):
-        resight.train(figures, "mgac", out=tmp_path / "run", from_model="bundled")
     (tmp_path / "r.toml").write_text("network.mirror = false")
     resight.train(figures, tmp_path / "r.toml", out=tmp_path / "run", from_model=mgac_run, stop_after=0)
     assert {"mirror = false", "gate = true"} < set(

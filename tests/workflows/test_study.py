@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from tiny import TINY
 
 import resight
@@ -54,12 +55,24 @@ def test_no_label_reaches_the_walk(p2g_run, figures, monkeypatch):
     np.testing.assert_array_equal(*rankings)
 
 
-def test_search_walks_with_the_models_scorer(p2g_run, query, gallery):
-    plain, walked = (
-        resight.search(query, gallery, model=p2g_run.run, rerank=r, top=40) for r in (None, "walk")
-    )
-    assert sorted(hit.path for hit in walked) == sorted(hit.path for hit in plain)
-    assert [hit.path for hit in walked] != [hit.path for hit in plain]
+def test_search_ranks_by_the_models_scorer(p2g_run, query, gallery):
+    model, paths = resight.load(p2g_run.run), sorted(gallery.iterdir())
+    scorer, (probe, *others) = model.info.scorer, model.embed([query, *paths]).astype(float)
+    fused = scorer.fusion_bias
+    for part, weights, biases, share in zip(
+        model.info.parts, scorer.weights, scorer.biases, scorer.fusion, strict=True
+    ):
+        own = np.vstack([probe, others])[:, part.start : part.stop]
+        logits = np.square(own[:, None] - own) @ np.transpose(weights) + biases
+        affinity = softmax(np.where(np.eye(len(paths)), -np.inf, logits[1:, 1:, 1]), axis=1)
+        initial = scores = logits[0, 1:, 1] - logits[0, 1:, 0]
+        for _ in range(300):
+            scores = scorer.walk_weight * affinity @ scores + (1 - scorer.walk_weight) * initial
+        fused = fused + share * scores
+    walked = resight.search(query, gallery, model=model, rerank="walk", top=40)
+    wanted = dict(zip(map(str, paths), 0.5 - 0.5 * fused / (1 + abs(fused)), strict=True))
+    assert {hit.path: hit.distance for hit in walked} == pytest.approx(wanted, abs=1e-3)
+    assert [hit.distance for hit in walked] == sorted(hit.distance for hit in walked)
 
 
 @pytest.mark.parametrize("size", SIZES)

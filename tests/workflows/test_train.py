@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+import torch._inductor.config
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tiny import TINY
@@ -16,7 +17,7 @@ from resight import ResightError
 from resight.data.figures import draw_dataset
 from resight.data.layouts import read_dataset
 from resight.recipes.schema import ValidationSettings
-from resight.training import loop
+from resight.training import trainer
 from resight.training.data import splits as pictures
 from resight.training.run import Run
 
@@ -47,14 +48,14 @@ def test_a_run_learns_and_records_it(mgac_run, figures):
 
 KILLED_RUN = """
 import json, os, signal, sys, resight
-from resight.training.loop import Loop
-step = Loop._step
+from resight.training.trainer import Trainer
+step = Trainer._take_step
 def step_or_die(self, *arguments):
     if self.position.step == 5:
         os.kill(os.getpid(), signal.SIGKILL)
     self._next_save = 0 if self.position.step == 2 else float("inf")
     return step(self, *arguments)
-Loop._step = step_or_die
+Trainer._take_step = step_or_die
 resight.train(sys.argv[1], out=sys.argv[2], overrides=json.loads(sys.argv[3]), steps=9)
 """
 
@@ -109,7 +110,7 @@ def test_a_changed_recipe_or_dataset_is_refused_with_the_difference(own_figures,
 
 
 def test_a_loss_that_turns_non_finite_keeps_the_last_good_checkpoint(figures, tmp_path, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     factors = iter([1, float("nan")])
     with pytest.raises(ResightError, match=r"not finite at step 2\. The checkpoint of step 1 is kept"):
         train(figures, tmp_path, steps=5, loss=lambda vectors, labels: vectors.mean() * next(factors))
@@ -201,3 +202,51 @@ def test_weights_that_decayed_to_nothing_are_stored_as_zero(figures, tmp_path):
 def test_a_paused_run_goes_on_without_its_cuda_graph(figures, tmp_path):
     train(figures, tmp_path, stop_after=0)
     assert train(figures, tmp_path, {"optimizer.cuda_graph": False}, stop_after=0).steps == 2
+
+
+@pytest.mark.parametrize(
+    ("recipe", "cause"),
+    [("mgac", "network.kind = mgn, and .* has groups"), ("bilinear-p2g", "network.bottleneck = bilinear")],
+)
+def test_a_recipe_is_not_trained_without_the_parts_that_it_is_named_for(figures, tmp_path, recipe, cause):
+    with pytest.raises(ResightError, match=cause):
+        resight.train(figures, recipe, out=tmp_path, from_model="bundled")
+
+
+def test_the_gate_is_never_dropped_or_kept_in_silence(figures, mgac_run, tmp_path):
+    ungated = resight.train(figures, "mgn", out=tmp_path / "mgn", overrides=TINY, steps=1).run
+    for recipe, start in (("mgac", ungated), ("mgn", mgac_run)):
+        with pytest.raises(ResightError, match=r"--set network\.gate="):
+            resight.train(figures, recipe, out=tmp_path / "next", from_model=start)
+
+
+def test_a_run_does_not_go_on_with_an_edited_loss(figures, tmp_path):
+    for factor, step in ((1.0, 1), (1.0, 2)):
+        loss = eval(f"lambda vectors, labels: {factor} * vectors.mean()")
+        assert train(figures, tmp_path, loss=loss, stop_after=0).steps == step
+    with pytest.raises(ResightError, match="custom loss's code"):
+        train(figures, tmp_path, loss=lambda vectors, labels: 2.0 * vectors.mean(), stop_after=0)
+
+
+def test_a_backbone_is_given_the_pixels_that_it_was_trained_on(mgac_run):
+    info = resight.load(mgac_run).info
+    assert (info.mean, info.std) == ((0.5,) * 3, (0.5,) * 3)
+
+
+def test_compiling_with_no_compiler_is_explained(figures, tmp_path):
+    network = torch.nn.Sequential(torch.nn.AvgPool2d(32), torch.nn.Flatten(), torch.nn.Linear(6, 4))
+    missing = torch._inductor.config.patch({"cpp.cxx": ("no-such-compiler",), "force_disable_caches": True})
+    with missing, pytest.raises(ResightError, match=r"optimizer\.compile=false"):
+        train(figures, tmp_path, {"optimizer.compile": True}, network=network, steps=1)
+
+
+def test_several_datasets_keep_their_people_apart_and_are_each_recorded(figures, tmp_path):
+    other = draw_dataset(tmp_path / "other", identities=8, cameras=2, seed=1)
+    run = train([figures, other], tmp_path / "run", steps=2).run
+    record = resight.load(run).info.training
+    assert [(each["images"], each["identities"]) for each in record["datasets"]] == [(48, 8), (16, 4)]
+    assert record["identities"] == len(record["one_picture_each"]) == 12
+    with pytest.raises(ResightError, match="training pictures"):
+        train(figures, run, steps=2)
+    with pytest.raises(ResightError, match="given twice"):
+        train([figures, figures], tmp_path / "twice")

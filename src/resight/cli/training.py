@@ -4,10 +4,10 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 import resight
-from resight.cli.options import DatasetArgument, JsonOption
+from resight.cli.options import JsonOption
 from resight.cli.output import note_report, print_json
 from resight.errors import ResightError
 from resight.progress import SPEAKS
@@ -22,7 +22,9 @@ StopAfterOption = Annotated[
 
 
 def train(
-    dataset: DatasetArgument,
+    datasets: Annotated[
+        list[Path], Argument(metavar="DATASET...", help="One dataset or several: folders or CSV files.")
+    ],
     out: Annotated[Path, Option("--out", "-o", help="The run folder. An existing run is continued.")],
     recipe: Annotated[
         str, Option(help="quick, bundled, teacher, distilled, mgn, mgac, bilinear-p2g, best, or a TOML file.")
@@ -43,7 +45,7 @@ def train(
 ) -> None:
     """Train a model, or go on with a run."""
     result = resight.train(
-        dataset,
+        datasets,
         recipe,
         out=out,
         overrides=parse_settings(settings),

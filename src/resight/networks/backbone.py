@@ -55,6 +55,21 @@ def load_backbone(settings: NetworkSettings, pretrained: bool) -> Backbone:
     return Backbone(stem, resnet.layer1, resnet.layer2, resnet.layer3, conv5, resnet.num_features)
 
 
+def backbone_normalisation(name: str) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    """The mean and standard deviation of the input that timm's weights for a backbone were trained on."""
+    config = _pretrained_config(name)
+    return tuple(config.mean), tuple(config.std)
+
+
+def _pretrained_config(name: str) -> Any:
+    if not timm.is_model(name):
+        raise ResightError(f"network.backbone: timm has no model '{name}'. Try resnet50.tv_in1k.")
+    try:
+        return timm.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError as error:
+        raise ResightError(f"network.backbone: {error} Try resnet50.tv_in1k.") from error
+
+
 class LastMap(nn.Module):
     """Any timm model's last feature map, as (B, C, H, W)."""
 
@@ -81,8 +96,7 @@ def _undivided(features: Any, settings: NetworkSettings) -> Backbone:
 
 
 def _create(name: str, weights: str, size: tuple[int, int]) -> Any:
-    if not timm.is_model(name):
-        raise ResightError(f"network.backbone: timm has no model '{name}'. Try resnet50.tv_in1k.")
+    config = _pretrained_config(name)
     local = None if weights in ("pretrained", "random") else {"file": weights}
     if local and not Path(weights).is_file():
         raise ResightError(
@@ -91,7 +105,7 @@ def _create(name: str, weights: str, size: tuple[int, int]) -> Any:
     options: dict[str, Any] = {}
     if not timm.models.is_model_in_modules(name, ["resnet", "resnest", "res2net", "sknet"]):
         options = {"features_only": True, "out_indices": (-1,)}
-        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+        if config.fixed_input_size:
             options["img_size"] = size
     try:
         return timm.create_model(

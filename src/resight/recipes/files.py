@@ -20,7 +20,8 @@ def recipe_names() -> list[str]:
 
 
 def flatten(tables: Mapping[str, Any]) -> dict[str, Any]:
-    """
+    """Nested tables as one, under dotted keys.
+
     >>> flatten({"seed": 1, "batch": {"images": 4}})
     {'seed': 1, 'batch.images': 4}
     """
@@ -34,7 +35,13 @@ def flatten(tables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def as_tables(recipe: Recipe) -> dict[str, Any]:
+    """A recipe as nested plain values, ready for TOML or JSON. Unset values are left out."""
     return recipe.model_dump(mode="json", exclude_none=True)
+
+
+def recipe_keys() -> set[str]:
+    """Every dotted key that a recipe may have."""
+    return set(flatten(Recipe().model_dump()))
 
 
 def read_recipe(source: str | Path) -> dict[str, Any]:
@@ -61,8 +68,9 @@ def layered(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def resolve_recipe(source: str | Path, *overrides: Mapping[str, Any]) -> Recipe:
+    """A built-in recipe or a file, with the overrides laid over it in order, and checked."""
     values = layered(read_recipe(source), *overrides)
-    known = LENGTH_KEYS | flatten(as_tables(Recipe())).keys()
+    known = recipe_keys()
     tables: dict[str, Any] = {}
     for key, value in values.items():
         if key not in known:

@@ -58,7 +58,7 @@ class OptimizerSettings(Settings):
     classifier_factor: Positive = 1.0
     conv5_factor: Positive = 1.0
     mixed_precision: bool = True
-    winograd: bool = False
+    winograd: bool | None = None
     compile: bool = False
     cuda_graph: bool = True
 

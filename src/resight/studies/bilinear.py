@@ -57,7 +57,7 @@ def plan(size: str) -> Plan:
                 f"{backbone.title()} backbone, {loss}", name, "cosine", None, True, paper
             )
     arms += [
-        Arm(name, "bilinear-p2g", second | own | {"p2g.share": 1}, start)
+        Arm(name, "bilinear-p2g", second | own | {"p2g.share": 1} | _bottleneck_of(start), start)
         for name, (start, own) in WALKS.items()
     ]
     # The walk's own trunk, which has had as many steps as the rows that it is compared with.
@@ -101,6 +101,10 @@ def plan(size: str) -> Plan:
         ],
         costs,
     )
+
+
+def _bottleneck_of(arm: str) -> dict[str, Any]:
+    return {"network.bottleneck": BACKBONES[arm.partition("-")[0]]}
 
 
 def costs(folder: Path) -> dict[str, float]:

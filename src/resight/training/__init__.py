@@ -1,1 +1,1 @@
-"""The trainer. `trainer.py` holds the loop, and `step.py` one step of it."""
+"""Training. `fit.py` sets a run up, `trainer.py` holds the loop, and `step.py` is one step of it."""

@@ -3,8 +3,8 @@
 import json
 import pickle
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +17,31 @@ from resight.formats.atomic import atomic_path, check_output_folder, write_text
 from resight.formats.versions import FORMAT_VERSIONS, check_version
 from resight.recipes.files import as_tables, flatten, resolve_recipe
 from resight.recipes.schema import Recipe
+from resight.training.data.augmentation import IMAGENET, Normalisation
+from resight.training.distributed import SINGLE_PROCESS, Distributed
 
-RECORD, RECIPE, CHECKPOINT, METRICS, LOCK = (
-    "run.json",
-    "recipe.toml",
-    "checkpoint.pt",
-    "metrics.jsonl",
-    ".lock",
-)
+RECORD = "run.json"
+RECIPE = "recipe.toml"
+CHECKPOINT = "checkpoint.pt"
+METRICS = "metrics.jsonl"
+LOCK = ".lock"
 # These suit the hardware, which may change while a run is paused.
-SPEED_ONLY = ("optimizer.compile", "optimizer.cuda_graph")
+SPEED_ONLY = ("optimizer.compile", "optimizer.cuda_graph", "optimizer.winograd")
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What `run.json` says of a run, beside its recipe.
+
+    Attributes:
+        inputs: Names or hashes of what the recipe does not state, such as the training pictures.
+        code: Hashes of a user's own network and loss. One that a run did not record is not compared.
+    """
+
+    datasets: list[Path]
+    inputs: dict[str, str]
+    normalisation: Normalisation
+    code: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -40,6 +55,8 @@ class Position:
 
 @dataclass(frozen=True)
 class Run:
+    """A run folder, with its record, recipe and checkpoint."""
+
     folder: Path
 
     def check_usable(self) -> None:
@@ -52,7 +69,14 @@ class Run:
             )
 
     @contextmanager
-    def claimed(self) -> Iterator[None]:
+    def claimed(self, distributed: Distributed = SINGLE_PROCESS) -> Iterator[None]:
+        """Hold the folder for training. The caller's own random numbers are left as they were."""
+        gpus = [torch.cuda.current_device()] if torch.cuda.is_available() else []
+        with self._locked() if distributed.is_main else nullcontext(), torch.random.fork_rng(gpus):
+            yield
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.folder / LOCK).acquire(timeout=0)
@@ -65,48 +89,67 @@ class Run:
                 scratch.unlink()
             yield
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> RunRecord:
         path = self.folder / RECORD
         try:
-            record: dict[str, Any] = json.loads(path.read_bytes())
+            values = json.loads(path.read_bytes())
         except ValueError as error:
             raise ResightError(
                 f"{path} is damaged ({error}). Restore it, or train in a new folder."
             ) from error
-        check_version(path, "run", record["format_version"])
-        return record
+        check_version(path, "run", values["format_version"])
+        return RunRecord(
+            [Path(each) for each in [values["dataset"], *values.get("further_datasets", [])]],
+            values["inputs"],
+            Normalisation(*map(tuple, values.get("normalisation", IMAGENET))),
+            values.get("code", {}),
+        )
 
-    def dataset(self) -> Path | None:
-        """Where the run's dataset is, if this is a run and it is still there."""
-        path = Path(self.record()["dataset"]) if (self.folder / RECORD).is_file() else None
-        return path if path and path.exists() else None
+    def datasets(self) -> list[Path]:
+        """Those of the run's datasets that are still where they were. Empty if this is not a run."""
+        paths = self.record().datasets if (self.folder / RECORD).is_file() else []
+        return [path for path in paths if path.exists()]
 
     @property
     def started(self) -> bool:
         return (self.folder / CHECKPOINT).exists()
 
-    def begin(self, recipe: Recipe, dataset: Path, inputs: dict[str, str]) -> None:
+    def begin(
+        self, recipe: Recipe, record: RunRecord, distributed: Distributed = SINGLE_PROCESS
+    ) -> RunRecord:
         """Write down what the run is; or, if it has started, refuse to go on as something else.
 
-        Args:
-            inputs: Digests of what the recipe does not name, such as the pictures.
+        Returns the record that holds. A run that has started keeps its normalisation.
         """
         if self.started:
-            before = self.record()["inputs"] | flatten(as_tables(resolve_recipe(self.folder / RECIPE)))
-            now = inputs | flatten(as_tables(recipe))
-            keys = [key for key in before | now if before.get(key) != now.get(key) and key not in SPEED_ONLY]
-            if changes := [f"{key}: {before.get(key, 'unset')} → {now.get(key, 'unset')}" for key in keys]:
-                raise ResightError(
-                    f"{self.folder} was started with other settings. Repeat those, or choose a new --out "
-                    f"(with --from, to build on its model):{first_few(changes, 30)}"
-                )
-        record = {
-            "format_version": FORMAT_VERSIONS["run"],
-            "dataset": str(dataset.resolve()),
-            "inputs": inputs,
-        }
-        write_text(self.folder / RECORD, json.dumps(record, indent=2))
-        write_text(self.folder / RECIPE, tomli_w.dumps(as_tables(recipe)))
+            before = self.record()
+            self._refuse_changes(before, recipe, record)
+            record = replace(record, normalisation=before.normalisation)
+        distributed.barrier()
+        if distributed.is_main:
+            first, *further = (str(path.resolve()) for path in record.datasets)
+            values = {
+                "format_version": FORMAT_VERSIONS["run"],
+                "dataset": first,
+                "further_datasets": further,
+                "inputs": record.inputs,
+                "normalisation": record.normalisation,
+                "code": record.code,
+            }
+            write_text(self.folder / RECORD, json.dumps(values, indent=2))
+            write_text(self.folder / RECIPE, tomli_w.dumps(as_tables(recipe)))
+        return record
+
+    def _refuse_changes(self, earlier: RunRecord, recipe: Recipe, record: RunRecord) -> None:
+        earlier_recipe = resolve_recipe(self.folder / RECIPE)
+        before = earlier.inputs | record.code | earlier.code | flatten(as_tables(earlier_recipe))
+        now = record.inputs | earlier.code | record.code | flatten(as_tables(recipe))
+        keys = [key for key in before | now if before.get(key) != now.get(key) and key not in SPEED_ONLY]
+        if changes := [f"{key}: {before.get(key, 'unset')} → {now.get(key, 'unset')}" for key in keys]:
+            raise ResightError(
+                f"{self.folder} was started with other settings. Repeat those, or choose a new --out "
+                f"(with --from, to build on its model):{first_few(changes, 30)}"
+            )
 
     def save(self, state: dict[str, Any], position: Position) -> None:
         with atomic_path(self.folder / CHECKPOINT) as scratch, scratch.open("wb") as file:

@@ -1,36 +1,23 @@
 """Score a network in training, through the same code that scores a finished model."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from resight.embedding.files import weights_file
 from resight.embedding.model import Model
 from resight.embedding.torch_backend import best_device, open_safetensors, torch_model
 from resight.evaluation.scores import score_queries
 from resight.formats.embeddings import Embeddings
-from resight.formats.model_info import ModelInfo
-from resight.networks.weights import fingerprint
 from resight.ranking.distances import Space
 from resight.ranking.rerankers import reranked
-from resight.recipes.files import as_tables
+from resight.training.acceleration.precision import fast_precision
 from resight.training.data.splits import TrainingData
-from resight.training.learner import Learner, fast_precision
+from resight.training.model_files import describe
+from resight.training.step import TrainStep
 
-
-def describe(learner: Learner) -> ModelInfo:
-    """What a model file would say of the network as it stands."""
-    recipe, network, scorer = learner.recipe, learner.network, learner.objective.scorer
-    tables = as_tables(recipe)
-    # A model is shared, and the user's folders are not.
-    tables["network"]["weights"] = Path(recipe.network.weights).name
-    return ModelInfo(
-        fingerprint=fingerprint(network, recipe.network),
-        size=recipe.network.size,
-        parts=network.parts,
-        mirror=recipe.network.mirror,
-        outputs=network.outputs,
-        scorer=scorer.stored(recipe.p2g.walk_weight, recipe.p2g.shortlist) if scorer else None,
-        recipe=tables,
-    )
+# By ranking, such as `plain`, and then by score, such as `mAP`.
+Scores = dict[str, dict[str, float]]
 
 
 def mixed_precision_model(run: Path) -> Model:
@@ -38,14 +25,26 @@ def mixed_precision_model(run: Path) -> Model:
     return open_safetensors(weights_file(run), fast_precision(best_device()))
 
 
-def validate(learner: Learner, data: TrainingData) -> dict[str, dict[str, float]]:
-    """Cosine scores, plain and under each re-ranker that applies."""
+def current_model(step: TrainStep) -> Model:
+    """The network in training as a model, for use until its next step."""
+    return torch_model(step.network, describe(step), step.precision)
+
+
+def validate(step: TrainStep, datasets: Sequence[TrainingData]) -> Scores:
+    """Cosine scores, plain and under each re-ranker that applies, averaged over the datasets."""
+    model = current_model(step)
+    each = [_score(model, data) for data in datasets if data.protocol]
+    return {
+        ranking: {key: fmean(scores[ranking][key] for scores in each) for key in keys}
+        for ranking, keys in each[0].items()
+    }
+
+
+def _score(model: Model, data: TrainingData) -> Scores:
     assert data.protocol is not None
-    info = describe(learner)
-    model = torch_model(learner.network, info, learner.precision)
     space = Space(Embeddings(model.embed([sample.path for sample in data.validation])).vectors)
     results = {}
-    for name in (None, "k-reciprocal", "walk") if info.scorer else (None, "k-reciprocal"):
-        scores = score_queries(reranked(space, name, info), data.protocol)
+    for name in (None, "k-reciprocal", "walk") if model.info.scorer else (None, "k-reciprocal"):
+        scores = score_queries(reranked(space, name, model.info), data.protocol)
         results[name or "plain"] = scores.summary() | {"rank3": scores.cmc(3)}
     return results

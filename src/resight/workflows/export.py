@@ -1,6 +1,7 @@
 """Write a trained model as one file."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from resight.data.layouts import read_dataset
@@ -53,12 +54,15 @@ def export(
     if source.resolve() == target.resolve():
         raise ResightError(f"{target} is the model being exported. Choose another name for the copy.")
     network, info = read_network(source)
-    if data is None and not (data := Run(source.parent).dataset()):
+    roots = Run(source.parent).datasets() if data is None else [Path(data)]
+    if not roots:
         raise ResightError(f"{run} leads to no dataset to check the export on. Give one with --data.")
-    dataset = read_dataset(data)
-    pictures = [sample.path for sample in dataset.split("train") or dataset.samples]
+    datasets = [read_dataset(root) for root in roots]
+    pictures = [sample.path for each in datasets for sample in each.split("train") or each.samples]
     if steady:
-        info = steadying.steady(network, info, spread_sample(pictures, steadying.PAIRS), source, recolour)
+        info = steadying.steady(
+            network, info, spread_sample(pictures, steadying.PAIRS), source, partial(recolour, info=info)
+        )
     precision = "int8" if int8 else "fp16" if half else "fp32"
     error = write_model(target, network, info, spread_sample(pictures, PICTURES), precision)
     return Export(str(target), precision, target.stat().st_size / 1e6, error)

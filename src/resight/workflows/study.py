@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import time
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,7 +22,7 @@ from resight.report.study import write_study_report
 from resight.studies.findings import findings
 from resight.studies.plan import SIZES, Arm, Plan, Row
 from resight.workflows.evaluate import embed_for_scoring, evaluate
-from resight.workflows.train import train
+from resight.workflows.train import deadline_after, train
 
 STUDIES = ("mgac", "bilinear")
 RESULTS, REPORT = "results.json", "report.html"
@@ -52,13 +51,13 @@ def study(
     """
     check_choice("study", name, STUDIES)
     check_choice("size", size, SIZES)
-    deadline = math.inf if stop_after is None else time.monotonic() + 60 * stop_after
+    deadline = deadline_after(stop_after)
     with needs_extra("train", "A study"):
         from resight.recipes.files import layered
-        from resight.training.distributed import join_team
+        from resight.training.distributed import init_distributed
 
         plan: Plan = import_module(f"resight.studies.{name}").plan(size)
-    if join_team().size > 1:
+    if init_distributed().world_size > 1:
         raise ResightError("A study runs in one process. Start it without torchrun.")
     folder, data = Path(out), read_dataset(dataset)
     if not data.split(*SCORED_SPLITS):

@@ -1,8 +1,9 @@
 """Train a model on a dataset, or go on with a run."""
 
 import math
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,12 +13,12 @@ from resight.errors import ResightError, needs_extra
 from resight.report.run import write_run_report
 
 if TYPE_CHECKING:
-    from resight.training.job import CustomLoss, Module
+    from resight.training.fit import CustomLoss, Module
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """`finished` is false after a pause. `history` holds the lines of the run's `metrics.jsonl`."""
+    """How far a run has come. `finished` is false after a pause; `history` is its `metrics.jsonl`."""
 
     run: Path
     finished: bool
@@ -37,7 +38,7 @@ class TrainingResult:
 
 
 def train(
-    dataset: str | Path,
+    dataset: str | Path | Sequence[str | Path],
     recipe: str | Path = "quick",
     *,
     out: str | Path,
@@ -54,6 +55,7 @@ def train(
     """Train into the run folder `out`. The same call goes on from where an earlier one stopped.
 
     Args:
+        dataset: One dataset, or several whose identities and cameras are kept apart.
         recipe: A built-in recipe's name, or a TOML file.
         overrides: Recipe values by dotted key, such as `{"optimizer.rate": 1e-3}`.
         steps, minutes: The length of the whole schedule, in place of the recipe's.
@@ -64,18 +66,45 @@ def train(
         loss: A function or module from vectors (B, D) and labels (B,) to a scalar, added to the recipe's
             losses. Copies of `network` and `loss` are trained; the objects given stay as they are.
     """
+    shorthands, deadline = shorthand_values(seed, steps, minutes), deadline_after(stop_after)
+    with needs_extra("train", "Training"):
+        from resight.training.distributed import init_distributed
+        from resight.training.fit import fit
+        from resight.training.run import Run
+        from resight.training.start import StartingModel, recipe_for
+
+    paths = [dataset] if isinstance(dataset, str | os.PathLike) else list(dataset)
+    if not paths:
+        raise ResightError("Give one or more datasets to train on.")
+    distributed, folder = init_distributed(), Path(out)
+    start = None if from_model is None else StartingModel.read(from_model)
+    resolved = recipe_for(recipe, [overrides or {}, shorthands], start, custom_network=network is not None)
+    finished, position = fit(
+        resolved,
+        [read_dataset(path) for path in paths],
+        Run(folder),
+        distributed,
+        deadline=deadline,
+        start=start,
+        teacher_model=teacher,
+        custom_network=network,
+        custom_loss=loss,
+    )
+    if distributed.is_main:
+        write_run_report(folder / "report.html", folder.resolve().name, position.history)
+    return TrainingResult(folder, finished, position.step, position.seconds, position.history)
+
+
+def shorthand_values(seed: int | None, steps: int | None, minutes: float | None) -> dict[str, Any]:
+    """The recipe values that have options of their own, as far as they were given."""
     if steps is not None and minutes is not None:
         raise ResightError("--steps and --minutes each set the schedule's length. Give one of them.")
+    values = {"seed": seed, "schedule.steps": steps, "schedule.minutes": minutes}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def deadline_after(stop_after: float | None) -> float:
+    """The time of `time.monotonic` at which to pause."""
     if stop_after is not None and not stop_after >= 0:
         raise ResightError(f"--stop-after is {stop_after}. Give a number of minutes, 0 or more.")
-    deadline = math.inf if stop_after is None else time.monotonic() + 60 * stop_after
-    with needs_extra("train", "Training"):
-        from resight.training.job import Job
-
-    shorthands = {"seed": seed, "schedule.steps": steps, "schedule.minutes": minutes}
-    given = {key: value for key, value in shorthands.items() if value is not None}
-    job = Job(recipe, [overrides or {}, given], from_model, teacher, network, loss)
-    finished, position = job.run(read_dataset(dataset), Path(out), deadline)
-    if job.team.leads:
-        write_run_report(Path(out) / "report.html", Path(out).resolve().name, position.history)
-    return TrainingResult(Path(out), finished, position.step, position.seconds, position.history)
+    return math.inf if stop_after is None else time.monotonic() + 60 * stop_after

@@ -1,12 +1,13 @@
 """Augmentation of a whole batch at once, on the device that it lies on."""
 
 import math
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from resight.formats.model_info import IMAGENET_MEAN, IMAGENET_STD
+from resight.formats.model_info import IMAGENET_MEAN, IMAGENET_STD, ModelInfo
 from resight.recipes.schema import AugmentSettings
 
 ERASED_AREA = (0.02, 0.4)
@@ -15,7 +16,17 @@ ERASED_ASPECT = 3.33
 BLURRED_HEIGHT = (40, 96)
 
 
-def augment(pixels: Tensor, settings: AugmentSettings) -> Tensor:
+class Normalisation(NamedTuple):
+    """The mean and standard deviation, for each channel in 0–1, by which a network's input is scaled."""
+
+    mean: tuple[float, ...]
+    std: tuple[float, ...]
+
+
+IMAGENET = Normalisation(IMAGENET_MEAN, IMAGENET_STD)
+
+
+def augment(pixels: Tensor, settings: AugmentSettings, normalisation: Normalisation = IMAGENET) -> Tensor:
     """From uint8 RGB (B, H, W, 3) to normalised, channels-last network input (B, 3, H, W)."""
     images = pixels / 255
     if settings.tone:  # Every other picture, so that each identity is seen both ways in a batch.
@@ -24,10 +35,8 @@ def augment(pixels: Tensor, settings: AugmentSettings) -> Tensor:
         images = _blur(images, settings.blur)
     if settings.colour:
         images = _relight(images, settings.colour)
-    images = ((images - images.new_tensor(IMAGENET_MEAN)) / images.new_tensor(IMAGENET_STD)).permute(
-        0, 3, 1, 2
-    )
-    images = flip(images, settings.flip)
+    images = (images - images.new_tensor(normalisation.mean)) / images.new_tensor(normalisation.std)
+    images = flip(images.permute(0, 3, 1, 2), settings.flip)
     if settings.shift or settings.zoom:
         images = _move(images, settings.shift, settings.zoom)
     if settings.blend:
@@ -35,9 +44,9 @@ def augment(pixels: Tensor, settings: AugmentSettings) -> Tensor:
     return _erase(images, settings.erase).contiguous(memory_format=torch.channels_last)
 
 
-def recolour(pixels: Tensor) -> Tensor:
+def recolour(pixels: Tensor, info: ModelInfo) -> Tensor:
     """`augment`, with nothing changed but the tone of every other picture."""
-    return augment(pixels, AugmentSettings(tone=0.3, flip=0, erase=0))
+    return augment(pixels, AugmentSettings(tone=0.3, flip=0, erase=0), Normalisation(info.mean, info.std))
 
 
 def flip(images: Tensor, chance: float) -> Tensor:

@@ -23,6 +23,23 @@ ABOVE = {
 }
 
 
+def splice_batch(
+    pixels: Pixels, labels: IntArray, people: int, recipe: Recipe, step: int
+) -> tuple[Pixels, IntArray]:
+    """Give some of a batch's people the legs of others, and return the new pixels and labels.
+
+    Args:
+        pixels: This process's share of the batch. Each share is spliced within itself, so that every
+            process's batch norm sees both real and spliced people.
+        labels: Of the whole batch.
+        people: How many real people the dataset has.
+    """
+    legs = legs_for(np.arange(len(pixels)), recipe)
+    below = labels.reshape(-1, len(pixels))[:, legs].ravel()
+    random = np.random.default_rng([recipe.seed, step])
+    return splice(pixels, pixels[legs], random), spliced_labels(labels, below, people)
+
+
 def legs_for(batch: IntArray, recipe: Recipe) -> IntArray:
     """For each picture of a batch, the one that gives it legs. That is itself, unless it is spliced."""
     images = recipe.batch.images

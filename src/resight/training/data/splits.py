@@ -3,14 +3,13 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
-from resight.arrays import IntArray, Pixels
-from resight.data.images import check_images, load_pixels
-from resight.data.samples import SCORED_SPLITS, Dataset, Sample
+from resight.arrays import IntArray, TextArray
+from resight.data.images import check_images
+from resight.data.samples import SCORED_SPLITS, Dataset, Sample, columns
 from resight.data.splits import hash_split
 from resight.errors import ResightError, blamed_on
 from resight.evaluation.labels import Labels
@@ -18,18 +17,40 @@ from resight.evaluation.protocol import Protocol
 from resight.progress import log
 from resight.recipes.schema import ValidationSettings
 
-CACHE_BYTES = 4 << 30
 FEWEST_TO_HOLD_OUT = 20
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """`digest` changes with any training picture or label, but not when the dataset moves."""
+    """One dataset, divided into the pictures to train on and those to validate on.
 
+    Attributes:
+        protocol: How the validation pictures are scored, or None if there are none.
+        content_hash: Changes with any training picture or label, but not when the dataset moves.
+    """
+
+    dataset: Dataset
     training: list[Sample]
     validation: list[Sample]
     protocol: Protocol | None
-    digest: str
+    content_hash: str
+
+    @property
+    def identities(self) -> int:
+        """How many people are trained on."""
+        return len({sample.identity for sample in self.training})
+
+
+def joined_labels(datasets: Sequence[TrainingData]) -> tuple[IntArray, TextArray, IntArray]:
+    """Each training picture's identity number, camera and dataset number. No two datasets share a label."""
+    identities, cameras, sources, taken = [], [], [], 0
+    for number, data in enumerate(datasets):
+        labels = columns(data.training)
+        identities.append(taken + np.unique(labels["identities"], return_inverse=True)[1])
+        cameras.append(np.strings.add(f"{number}/", labels["cameras"]))
+        sources.append(np.full(len(data.training), number))
+        taken += data.identities
+    return np.concatenate(identities), np.concatenate(cameras), np.concatenate(sources)
 
 
 def prepare(dataset: Dataset, settings: ValidationSettings) -> TrainingData:
@@ -64,7 +85,8 @@ def prepare(dataset: Dataset, settings: ValidationSettings) -> TrainingData:
             training = [sample for sample in training if sample.identity not in held]
         protocol = protocol_of(validation, False) if validation else None
     rows = [(digests[sample.path], sample.identity, sample.camera) for sample in training]
-    return TrainingData(training, validation, protocol, hashlib.sha256(ascii(rows).encode()).hexdigest()[:16])
+    content_hash = hashlib.sha256(ascii(rows).encode()).hexdigest()[:16]
+    return TrainingData(dataset, training, validation, protocol, content_hash)
 
 
 def _held_out(samples: Sequence[Sample], share: float) -> set[str]:
@@ -72,27 +94,9 @@ def _held_out(samples: Sequence[Sample], share: float) -> set[str]:
     several_cameras = len({sample.camera for sample in samples} - {""}) > 1
     views = defaultdict(set)
     for sample in samples:
-        views[sample.identity].add((several_cameras and sample.camera) or sample.path)
+        views[sample.identity].add(sample.camera if several_cameras and sample.camera else sample.path)
     able = [identity for identity in hash_split(views, "validation") if len(views[identity]) > 1]
     if len(able) < FEWEST_TO_HOLD_OUT:
         log.info("Fewer than %d identities could be validated on, so none is held out.", FEWEST_TO_HOLD_OUT)
         return set()
     return set(able[: max(round(share * len(able)), 4)])
-
-
-class PixelCache:
-    """Pictures at the network's size, each decoded once, as far as 4 GiB hold them."""
-
-    def __init__(self, samples: Sequence[Sample], size: tuple[int, int]):
-        self._samples, self._size = samples, size
-        self._room = CACHE_BYTES // (size[0] * size[1] * 3)
-        self._kept: dict[int, Pixels] = {}
-
-    def take(self, numbers: IntArray) -> Pixels:
-        missing = sorted(set(numbers.tolist()) - self._kept.keys())
-        with ThreadPoolExecutor(4) as pool:
-            decoded = pool.map(lambda number: load_pixels(self._samples[number].path, self._size), missing)
-            fresh = dict(zip(missing, decoded, strict=True))
-        if len(self._kept) < self._room:
-            self._kept |= fresh
-        return np.stack([fresh[n] if n in fresh else self._kept[n] for n in numbers.tolist()])

@@ -1,4 +1,4 @@
-"""Losses on a batch of vectors (B, D) and their identities (B,)."""
+"""Metric-learning losses, on a batch of vectors (B, D) and their identities (B,)."""
 
 import torch
 from torch import Tensor, nn
@@ -59,7 +59,7 @@ def _soft_triplet(logits: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
 
 
 class MemoryLoss(nn.Module):
-    """`pairwise`, between a batch and the latest vectors of all batches (Wang et al., 2020).
+    """Cross-batch memory (XBM; Wang et al., 2020): `pairwise` between a batch and the latest vectors.
 
     One batch seldom holds a person's lookalikes or their hardest views. The memory does.
     """
@@ -82,28 +82,3 @@ class MemoryLoss(nn.Module):
         self.written += len(labels)
         same = labels[:, None] == self.labels
         return _soft_triplet(self._scale * units @ self.vectors.T, same, ~same & (self.labels >= 0))
-
-
-class IdentityLoss(nn.Module):
-    """Cross-entropy over the training identities, through a classifier of its own."""
-
-    def __init__(self, width: int, identities: int, settings: LossSettings):
-        super().__init__()
-        self.settings = settings
-        self.classifier = nn.Linear(width, identities, bias=settings.classifier == "biased")
-        if settings.classifier == "biased":
-            nn.init.kaiming_normal_(self.classifier.weight, mode="fan_out")
-            nn.init.zeros_(self.classifier.bias)
-        else:
-            nn.init.normal_(self.classifier.weight, std=0.01)
-
-    def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
-        settings = self.settings
-        if settings.classifier == "cosine":
-            cosines = functional.normalize(vectors) @ functional.normalize(self.classifier.weight).T
-            logits = settings.scale * (
-                cosines - settings.margin * functional.one_hot(labels, cosines.shape[1])
-            )
-        else:
-            logits = self.classifier(vectors)
-        return functional.cross_entropy(logits, labels, label_smoothing=settings.smoothing)

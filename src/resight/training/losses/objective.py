@@ -11,15 +11,19 @@ from resight.networks.network import Features
 from resight.networks.scorer import Scorer
 from resight.recipes.schema import Recipe
 from resight.training.data import splicing
-from resight.training.losses import metric as losses
-from resight.training.losses import p2g
+from resight.training.losses import metric, p2g
+from resight.training.losses.identity import IdentityLoss
 
 CustomLoss = Callable[[Tensor, Tensor], Tensor]
+# The keys of a recipe's [loss] table that weigh a loss on labels. A run needs one of them, or a teacher.
+LABEL_LOSSES = ("identity", "triplet", "contrastive", "pairwise", "memory")
 
 
 class Objective(nn.Module):
-    """
+    """The sum of a recipe's losses. It owns the classifiers, the memory and the pair scorer.
+
     Args:
+        identities: How many people there are to classify.
         custom: A further loss on whole vectors (B, D) and labels (B,). If a module, it is trained too.
         taught: Whether each batch comes with a teacher's vectors.
     """
@@ -34,8 +38,7 @@ class Objective(nn.Module):
     ):
         super().__init__()
         loss = recipe.loss
-        weights = (loss.identity, loss.triplet, loss.contrastive, loss.pairwise, loss.memory)
-        if not (any(weights) or recipe.p2g.share or custom or taught):
+        if not (any(getattr(loss, name) for name in LABEL_LOSSES) or recipe.p2g.share or custom or taught):
             raise ResightError(
                 "Every loss of the recipe has weight 0. Give --teacher MODEL, "
                 "or set one, such as loss.identity = 1."
@@ -47,34 +50,39 @@ class Objective(nn.Module):
         self.globals = sum(part.name.startswith("global") for part in parts)
         classified = widths[: self.globals] if loss.identity_parts == "global" else widths
         self.classifiers = nn.ModuleList(
-            losses.IdentityLoss(width, identities, loss) for width in classified if loss.identity
+            IdentityLoss(width, identities, loss) for width in classified if loss.identity
         )
-        self.memory = losses.MemoryLoss(sum(widths), loss) if loss.memory else None
+        self.memory = metric.MemoryLoss(sum(widths), loss) if loss.memory else None
         scored = widths if recipe.p2g.groups else widths[:1]
         self.scorer = Scorer(scored, recipe.p2g.dropout) if recipe.p2g.share else None
 
     def forward(
-        self, features: Features, labels: Tensor, stage: int, wanted: Tensor | None = None
+        self, features: Features, labels: Tensor, stage: int, targets: Tensor | None = None
     ) -> dict[str, Tensor]:
-        """Each term by name, computed in float32. Their sum is the loss. `wanted` is a teacher's vectors."""
+        """Each weighted term by name, computed in float32. Their sum is the loss.
+
+        Args:
+            labels: Each picture's identity, shape (B,).
+            targets: A teacher's vectors, shape (B, D).
+        """
         loss, parts = self.recipe.loss, [part.float() for part in features.gated()]
         # On gated parts the triplet loss shuts the gate, since shrinking all distances lowers it.
-        ungated = [part.float() for part in features.parts[: self.globals]]
-        vectors, terms = torch.cat(parts, 1), {}
+        global_parts = [part.float() for part in features.parts[: self.globals]]
+        vectors, terms = torch.cat(parts, dim=1), {}
         if loss.identity:
             terms["identity"] = loss.identity * self._identity_loss(parts, labels)
-        for name, weight, function, margin in (
-            ("triplet", loss.triplet, losses.batch_hard_triplet, loss.triplet_margin),
-            ("contrastive", loss.contrastive, losses.contrastive, loss.contrastive_margin),
-        ):
-            if weight:
-                terms[name] = weight * torch.stack([function(p, labels, margin) for p in ungated]).mean()
+        if loss.triplet:
+            each = [metric.batch_hard_triplet(part, labels, loss.triplet_margin) for part in global_parts]
+            terms["triplet"] = loss.triplet * torch.stack(each).mean()
+        if loss.contrastive:
+            each = [metric.contrastive(part, labels, loss.contrastive_margin) for part in global_parts]
+            terms["contrastive"] = loss.contrastive * torch.stack(each).mean()
         if loss.pairwise:
-            terms["pairwise"] = loss.pairwise * losses.pairwise(vectors, labels, loss.pairwise_scale)
+            terms["pairwise"] = loss.pairwise * metric.pairwise(vectors, labels, loss.pairwise_scale)
         if self.memory is not None:
             terms["memory"] = loss.memory * self.memory(vectors, labels)
-        if wanted is not None:
-            terms["teacher"] = loss.teacher * losses.cosine_distance(vectors, wanted.float())
+        if targets is not None:
+            terms["teacher"] = loss.teacher * metric.cosine_distance(vectors, targets.float())
         if self.custom is not None:
             real = labels < self._identities if self.recipe.augment.splice else slice(None)
             terms["custom"] = self.custom(vectors[real], labels[real])
@@ -82,18 +90,17 @@ class Objective(nn.Module):
             logits = self.scorer(parts)
             terms["pair"] = p2g.pair_loss(logits, labels)
             if stage == 2:
-                terms |= p2g.walk_losses(
-                    logits, labels, self.recipe.batch.images, self.scorer, self.recipe.p2g
-                )
+                images = self.recipe.batch.images
+                terms |= p2g.walk_losses(logits, labels, images, self.scorer, self.recipe.p2g)
         return terms
 
     def _identity_loss(self, parts: list[Tensor], labels: Tensor) -> Tensor:
         """The mean over the classified parts. Of a spliced person, each part must name whom it shows."""
         above, below = splicing.sources(labels, self._identities)
-        each = [
-            share * classify(part, above) + (1 - share) * classify(part, below)
-            if self.recipe.augment.splice
-            else classify(part, labels)
-            for classify, part, share in zip(self.classifiers, parts, self._above, strict=False)
-        ]
+        each = []
+        for classify, part, share in zip(self.classifiers, parts, self._above, strict=False):
+            if self.recipe.augment.splice:
+                each.append(share * classify(part, above) + (1 - share) * classify(part, below))
+            else:
+                each.append(classify(part, labels))
         return torch.stack(each).mean()

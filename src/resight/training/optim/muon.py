@@ -1,6 +1,7 @@
 """Muon (Jordan et al., 2024): momentum, orthogonalised, so that a layer learns in all directions at once.
 
-PyTorch's own takes only matrices, and multiplies in bf16 even where that is emulated.
+The versions in PyTorch and timm always multiply in bf16. On a CPU that only emulates it, timm's update takes
+three times as long as all the rest of a training step.
 """
 
 import math
@@ -38,7 +39,8 @@ def suits_muon(parameter: Tensor) -> bool:
 
 
 class Muon(torch.optim.Optimizer):
-    """
+    """The Muon optimiser, for the parameters that `suits_muon` accepts.
+
     Args:
         precision: The type in which updates are orthogonalised.
     """

@@ -25,6 +25,6 @@ def rate_shape(settings: ScheduleSettings, progress: float) -> float:
 def stage_and_rate(recipe: Recipe, progress: float) -> tuple[int, float]:
     """The stage, 1 or 2, and the factor on the base rate. Each stage goes through the whole shape."""
     switch = 1 - recipe.p2g.share
-    if progress < switch:
+    if progress < switch or switch == 1:
         return 1, rate_shape(recipe.schedule, progress / switch)
     return 2, recipe.p2g.rate_factor * rate_shape(recipe.schedule, (progress - switch) / recipe.p2g.share)

@@ -12,7 +12,7 @@ PLAIN_CALLS = 3
 
 
 class CudaGraphStep:
-    """Calls a function a few times, then records its work on the GPU and from there on repeats that.
+    """A function whose work on the GPU is recorded after a few plain calls, and from then on replayed.
 
     The function must get tensors of the same shapes each time, and decide nothing by their values.
     What it returns, and the gradients that it leaves, are overwritten by the next call.

@@ -4,11 +4,13 @@ A 4×4 tile of output takes 36 multiplications for each pair of channels, where 
 PyTorch's CPU kernels do not use this. Every step here is linear, so autograd gains as much on the way back.
 """
 
-from functools import partial
+from collections.abc import Callable
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
+from torch.overrides import TorchFunctionMode
 
 # The sides that a tile may have, best first.
 TILES = (4, 3)
@@ -59,19 +61,28 @@ def convolve(maps: Tensor, kernels: Tensor) -> Tensor:
     return tiles.permute(2, 3, 0, 4, 1, 5).reshape(count, height, width, -1).permute(0, 3, 1, 2)
 
 
-def _forward(layer: nn.Conv2d, maps: Tensor) -> Tensor:
-    if layer.training and _tile(maps.shape[2]) and _tile(maps.shape[3]):
-        return convolve(maps, layer.weight)
-    return nn.Conv2d.forward(layer, maps)
+class WinogradMode(TorchFunctionMode):
+    """A context in which the convolutions that gain from it are computed by `convolve`.
+
+    No layer is changed, so the same network runs and exports as usual outside the context.
+    """
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: Any,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        # `nn.Conv2d` passes all seven arguments by position.
+        if func is torch.conv2d and len(args) == 7 and _gains(*args):
+            return convolve(args[0], args[1])
+        return func(*args, **(kwargs or {}))
 
 
-def accelerate(network: nn.Module) -> None:
-    """Have the layers that gain from it train by `convolve`. Inference and export are unchanged."""
-    for layer in network.modules():
-        if (
-            type(layer) is nn.Conv2d
-            and (layer.kernel_size, layer.padding, layer.padding_mode) == ((3, 3), (1, 1), "zeros")
-            and (layer.stride, layer.dilation, layer.groups, layer.bias) == ((1, 1), (1, 1), 1, None)
-            and layer.in_channels >= FEWEST_CHANNELS
-        ):
-            layer.forward = partial(_forward, layer)  # type: ignore[method-assign]
+def _gains(
+    maps: Tensor, kernels: Tensor, bias: Tensor | None, stride: Any, padding: Any, dilation: Any, groups: int
+) -> bool:
+    is_plain = bias is None and groups == 1 and stride == padding == dilation == (1, 1)
+    fits_tiles = all(_tile(side) for side in maps.shape[2:])
+    return is_plain and fits_tiles and kernels.shape[2:] == (3, 3) and kernels.shape[1] >= FEWEST_CHANNELS
