@@ -6,7 +6,7 @@ demo: .venv/installed
 	.venv/bin/resight demo
 
 test: .venv-dev/installed
-	.venv-dev/bin/pytest
+	OMP_NUM_THREADS=1 .venv-dev/bin/pytest --numprocesses auto --dist loadfile
 
 check: .venv-dev/installed
 	.venv-dev/bin/ruff check .
@@ -30,6 +30,6 @@ benchmarks: .venv-benchmarks/installed
 # FastReID pins an old PyTorch, and Torchreid declares nothing, so their needs are listed here.
 .venv-benchmarks/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-benchmarks
-	.venv-benchmarks/bin/pip install --quiet --editable ".[train,video]" cython faiss-cpu gdown setuptools
+	.venv-benchmarks/bin/pip install --quiet --editable ".[train,video]" cython faiss-cpu gdown setuptools trackers
 	.venv-benchmarks/bin/pip install --quiet --no-deps torchreid==0.2.5 fastreid==1.4.0
 	touch $@

@@ -5,6 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from extras import (  # noqa: F401
+    pytest_addoption,
+    pytest_make_collect_report,
+    pytest_runtest_makereport,
+    skip_reason,
+)
 from hypothesis import settings
 from tiny import TINY, toy_model
 
@@ -29,11 +35,14 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, pytestconfig):
     def run(*arguments):
         with pytest.raises(SystemExit) as stopped:
             main([str(argument) for argument in arguments])
-        return Outcome(stopped.value.code, *capsys.readouterr())
+        outcome = Outcome(stopped.value.code, *capsys.readouterr())
+        if reason := skip_reason(pytestconfig, outcome.err):
+            pytest.skip(reason)
+        return outcome
 
     return run
 
