@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 
-from resight.ranking.camera_norm import camera_biases, camera_normalised
+from resight.ranking.camera_norm import camera_biases, camera_normalised, remove_biases
 from resight.ranking.distances import unit
 
 
@@ -25,7 +26,26 @@ def test_a_person_becomes_nearer_than_strangers_on_the_same_camera():
     assert rank1(camera_normalised(vectors, cameras), identities) > 0.95
 
 
-def test_unknown_cameras_and_those_with_few_vectors_have_no_bias():
-    vectors, _, cameras = site(100, ("door", "yard", "", "lift"))
-    keep = (cameras != "lift") | (np.arange(len(cameras)) < 40)
-    assert set(camera_biases(vectors[keep], cameras[keep])) == {"door", "yard"}
+@pytest.mark.parametrize(
+    ("people", "cameras"), [(200, ["door"]), (200, ["door", ""]), (40, ["door", "yard"])]
+)
+def test_one_camera_or_a_small_site_has_no_biases(people, cameras):
+    vectors, _, cameras = site(people, cameras)
+    assert camera_biases(vectors, cameras) == {}
+
+
+def test_someone_who_passes_again_and_again_is_not_taken_for_the_cameras_bias():
+    vectors, identities, cameras = site(60, pictures=100)
+    once = np.arange(len(vectors)) % 100 == 0
+    regular = once | ((identities == 0) & (cameras == "door"))
+    usual, swayed = (camera_biases(vectors[rows], cameras[rows])["door"] for rows in (once, regular))
+    assert np.linalg.norm(swayed - usual) < 0.02 * np.linalg.norm(usual)
+
+
+def test_a_camera_that_saw_one_person_is_treated_almost_as_an_unknown_one():
+    vectors, identities, cameras = site(60, ("door", "yard", "booth"), pictures=20)
+    keep = (cameras != "booth") | (identities == 0)
+    biases = camera_biases(vectors[keep], cameras[keep])
+    assert np.linalg.norm(biases["booth"] - biases[""]) < 0.1 < np.linalg.norm(biases["door"] - biases[""])
+    unknown, new = (remove_biases(vectors[:1], np.array([name]), biases) for name in ("", "lift"))
+    np.testing.assert_array_equal(unknown, new)

@@ -13,7 +13,7 @@ from resight.evaluation.scores import AP_METHODS, Result, score_queries
 from resight.formats.embeddings import Embeddings
 from resight.formats.model_info import ModelInfo
 from resight.progress import log
-from resight.ranking.camera_norm import camera_biases, remove_biases
+from resight.ranking.camera_norm import FEWEST_VECTORS, camera_biases, remove_biases
 from resight.ranking.distances import METRICS, Space, whitening_for
 from resight.ranking.rerankers import Ranking, reranked
 
@@ -78,5 +78,5 @@ def _camera_normalised(scored: Embeddings) -> FloatArray:
     """The vectors without their cameras' biases, or unchanged where no bias can be estimated."""
     if scored.cameras is not None and (biases := camera_biases(scored.vectors, scored.cameras)):
         return remove_biases(scored.vectors, scored.cameras, biases)
-    log.warning("Camera normalisation changed nothing: it needs two known cameras that each saw many people.")
+    log.warning("Camera normalisation changed nothing: it needs two cameras and %d items.", FEWEST_VECTORS)
     return scored.vectors
