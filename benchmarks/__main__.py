@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import calibration, embedding, gpu, pets, ranking, recoloured, store, training
+from benchmarks import calibration, embedding, gpu, pets, ranking, store, training, unseen
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {
@@ -14,7 +14,9 @@ BENCHMARKS = {
         ranking.reranking,
         ranking.reranking_at_scale,
         ranking.rerankers,
-        recoloured.recoloured,
+        ranking.search_rerank,
+        unseen.unseen,
+        unseen.camera_norm_cost,
         embedding.cold_search,
         embedding.bundled_speed,
         embedding.int8_loss,
@@ -32,6 +34,9 @@ parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
 parser.add_argument("--market", type=Path, required=True, help="the folder Market-1501-v15.09.15")
 parser.add_argument("--osnet", type=Path, required=True, help="Torchreid's osnet_x0_25_market1501.pth")
+parser.add_argument(
+    "--unseen", type=Path, help="a folder with viper, grid and prid2011, each with a list.csv"
+)
 parser.add_argument("--video", type=Path, help="PETS 2009 S2L1, as OpenCV's vtest.avi")
 parser.add_argument("--boxes", type=Path, help="its true boxes, PETS2009-S2L1.xml")
 parser.add_argument("--minutes", type=float, default=10, help="of training, for each side")
@@ -39,7 +44,8 @@ parser.add_argument(
     "--work", type=Path, default=Path("runs/benchmarks"), help="where models and vectors are kept"
 )
 options = vars(parser.parse_args())
-names = options.pop("names") or [name for name in BENCHMARKS if options["video"] or "pets" not in name]
+NEEDS = {"unseen": "unseen", "search-rerank": "unseen", "pets-search": "video", "pets-detector": "video"}
+names = options.pop("names") or [name for name in BENCHMARKS if options[NEEDS.get(name, "market")]]
 if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"unknown benchmarks: {', '.join(unknown)}")
 options["work"].mkdir(parents=True, exist_ok=True)

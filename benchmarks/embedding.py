@@ -12,6 +12,7 @@ from resight.ranking.distances import unit
 
 
 def cold_search(inputs: Inputs) -> dict[str, Any]:
+    """The time that a new process takes to search 100 crops."""
     query, *crops = inputs.crops(101)
     (folder := inputs.work / "crops").mkdir(exist_ok=True)
     for crop in crops:
@@ -30,14 +31,23 @@ def cold_search(inputs: Inputs) -> dict[str, Any]:
 
 
 def bundled_speed(inputs: Inputs) -> dict[str, Any]:
+    """Pictures a second, beside OSNet x0.25 in Torchreid and the same network imported into Resight."""
     from benchmarks import peers
 
-    crops, model, extractor = inputs.crops(256), resight.load(), peers.osnet(str(inputs.osnet))
-    seconds, _ = race(
-        {"bundled": lambda: model.embed(crops), "peer": lambda: peers.extract(extractor, crops)}
+    crops, extractor = inputs.crops(256), peers.osnet(str(inputs.osnet))
+    bundled, imported = resight.load(), resight.load(inputs.imported_osnet())
+    seconds, vectors = race(
+        {
+            "bundled": lambda: bundled.embed(crops),
+            "imported osnet": lambda: imported.embed(crops),
+            "peer": lambda: peers.extract(extractor, crops),
+        }
     )
+    cosine = float(np.vecdot(unit(vectors["imported osnet"]), unit(vectors["peer"])).min())
+    agree({"cosine": cosine}, {"cosine": 1}, 0.01)
     rates = {name: len(crops) / time for name, time in seconds.items()}
-    return {"images per second": rates, "ratio": rates["bundled"] / rates["peer"]}
+    ratios = {name: rates["bundled"] / rates[name] for name in ("imported osnet", "peer")}
+    return {"images per second": rates, "ratios": ratios}
 
 
 def mgac_int8(inputs: Inputs) -> dict[str, Any]:
