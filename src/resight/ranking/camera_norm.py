@@ -53,7 +53,7 @@ def camera_biases(vectors: FloatArray, cameras: TextArray) -> dict[str, FloatArr
 def _person_weights(vectors: FloatArray, radius: float) -> FloatArray:
     """Weights that add up to about 1 for each person, however many of the unit `vectors` show that person."""
     alike = np.count_nonzero(1 - vectors @ vectors.T <= radius, axis=1)
-    return (1 / np.maximum(alike, 1)).astype(vectors.dtype)
+    return np.asarray(1 / np.maximum(alike, 1), vectors.dtype)
 
 
 def remove_biases(vectors: FloatArray, cameras: TextArray, biases: Mapping[str, FloatArray]) -> FloatArray:
