@@ -164,6 +164,7 @@ def pictures(pattern, first, second):
     [
         (pictures("{}/{}/1.jpg", "door yard", "ann bo cy"), "share 3 folder names"),
         (pictures("train/{}/{}/1.jpg", "monday friday", "ann bo cy"), "share 3 folder names"),
+        (pictures("{}/cam1/{}/1.jpg", "monday friday", "ann bo cy"), "share 3 folder names"),
         (pictures("{}/{}_45.bmp", "cam_a cam_b", "000 001"), "named like cameras"),
         (["training/ann/1.jpg", "test_set/bo/1.jpg"], "named like splits"),
         (pictures("part{0}/000{1}_c{0}s1_000151_01.jpg", "1 2", "1 2 3"), "names give 3 people"),
@@ -179,6 +180,7 @@ def test_folders_that_are_not_people_are_refused(tmp_path, names, evidence):
     [
         pictures("{}/{}/1.jpg", "ann bo cy", "door yard"),
         pictures("{}/{}/1.jpg", "ann bo cy", "cam1 cam2 cam3 cam4 visit1 visit2 visit3 visit4"),
+        pictures("{}/2026-05-0{}/1.jpg", "ann bo cy", "1 2 3 4"),
         pictures("{}/{}_c1_001.jpg", "ann bo cy", "11 12 13 14"),
         pictures("{}/{}.jpg", "test_1 test_2 test_3", "a b"),
     ],

@@ -13,8 +13,10 @@ from resight.errors import ResightError
 
 CAMERA_FOLDER = re.compile(r"(cam|camera|channel|view)[ _-]*(\d+|[a-z])|(c|ch)\d\d?", re.IGNORECASE)
 SPLIT_WORD = re.compile(r"(?<![a-z])(train|val|test|query|probe|gallery)(ing|id|idation|set)?(?![a-z])")
-# Second-level folders with these names lie inside a person's folder, and are not people themselves.
-OCCASION_FOLDER = re.compile(r"(visit|track|tracklet|seq|sequence|day|clip|video)[ _-]*\d*", re.IGNORECASE)
+# Subfolders that are named like a visit or a date are not people.
+OCCASION_FOLDER = re.compile(
+    r"(visit|track|tracklet|seq|sequence|day|clip|video)[ _-]*\d*|\d{4}-?\d\d-?\d\d.*", re.IGNORECASE
+)
 
 
 class UnclearLayoutError(ResightError):
@@ -50,8 +52,9 @@ def _named_otherwise(folders: Sequence[str]) -> str | None:
 
 
 def _shared_subfolders(paths: Sequence[tuple[str, ...]]) -> str | None:
-    """Both `ann/door` and `door/ann` repeat their second names, but people outnumber places and days."""
-    parents = Counter(inner for _, inner in {path[:2] for path in paths if len(path) > 2})
+    """Both `ann/door` and `door/ann` repeat their inner names, but people outnumber places and days."""
+    pairs = {(path[0], inner) for path in paths for inner in path[1:-1]}
+    parents = Counter(inner for _, inner in pairs)
     shared = [
         name
         for name, count in sorted(parents.items())

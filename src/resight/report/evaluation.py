@@ -19,6 +19,7 @@ from resight.report.plots import Line, Plot, bar_plot, line_plot
 from resight.report.strips import Strip, Tile, gate_weights
 
 STRIPS, TILES, CMC_RANKS = 6, 10, range(1, 21)
+LONGEST_NAME = 24
 
 
 def write_evaluation_report(
@@ -54,13 +55,18 @@ def write_evaluation_report(
 
 
 def _plots(results: Sequence[Result]) -> list[Plot]:
+    """CMC and ROC curves, and bar charts where there are several models or distances to compare."""
     several = len({result.model for result in results}) > 1
-    names = [f"{result.model}, {result.metric}" if several else result.metric for result in results]
-    compared = list(dict.fromkeys(names))
+    names = [
+        f"{_shortened(str(result.model))}, {result.metric}" if several else result.metric
+        for result in results
+    ]
+    rows = [(result.model, result.metric) for result in results]
+    compared = dict(zip(rows, names, strict=True))
     cmc, roc = [], []
-    for name, result in zip(names, results, strict=True):
+    for row, name, result in zip(rows, names, results, strict=True):
         label = f"{name}, re-ranked" if result.rerank else name
-        style = (compared.index(name), bool(result.rerank))
+        style = (list(compared).index(row), bool(result.rerank))
         cmc.append(Line(label, CMC_RANKS, [100 * result.queries.cmc(rank) for rank in CMC_RANKS], *style))
         if result.roc:
             shown = spread_sample(range(len(result.roc.true_positive_rates)), 400)
@@ -76,12 +82,19 @@ def _plots(results: Sequence[Result]) -> list[Plot]:
         )
     if len(compared) > 1:
         for key, title in (("mAP", "mAP"), ("rank1", "Rank-1")):
-            series: dict[str, dict[str, float]] = {}
-            for name, result in zip(names, results, strict=True):
-                series.setdefault(result.rerank or "plain", {})[name] = 100 * result.queries.summary()[key]
+            series: dict[str, dict[object, float]] = {}
+            for row, result in zip(rows, results, strict=True):
+                series.setdefault(result.rerank or "plain", {})[row] = 100 * result.queries.summary()[key]
             bars = {reranker: list(scores.values()) for reranker, scores in series.items()}
-            plots.append(bar_plot(f"{title} by {'model' if several else 'distance'}", compared, bars))
+            plots.append(
+                bar_plot(f"{title} by {'model' if several else 'distance'}", list(compared.values()), bars)
+            )
     return plots
+
+
+def _shortened(path: str) -> str:
+    """The end of a model's path, short enough for a chart."""
+    return path if len(path) <= LONGEST_NAME else f"…{path[-LONGEST_NAME:]}"
 
 
 def _strips(

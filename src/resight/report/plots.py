@@ -14,7 +14,8 @@ from resight.report.page import data_uri
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
-LONGEST_LABEL = 36
+# How many characters fit across a legend.
+LEGEND_WIDTH = 72
 
 
 class Plot(NamedTuple):
@@ -35,9 +36,7 @@ class Line(NamedTuple):
 
 
 def _label(text: str) -> str:
-    """The end of a user's text, short enough for a chart, and escaped so that `$…$` is not a formula."""
-    if len(text) > LONGEST_LABEL:
-        text = f"…{text[-LONGEST_LABEL:]}"
+    """A user's text, escaped so that Matplotlib does not read `$…$` as a formula."""
     return text.replace("$", r"\$")
 
 
@@ -50,7 +49,10 @@ def _axes(**settings: Any) -> tuple[Figure, Axes]:
 
 
 def _finish(title: str, figure: Figure) -> Plot:
-    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8.5)
+    """Add the legend, in as many columns as its labels allow, and draw the figure."""
+    longest = max(map(len, figure.axes[0].get_legend_handles_labels()[1]), default=1)
+    columns = min(max(LEGEND_WIDTH // longest, 1), 3)
+    figure.legend(loc="outside lower center", ncols=columns, frameon=False, fontsize=8.5)
     svg = io.BytesIO()
     with rc_context({"svg.hashsalt": "resight"}):
         figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})

@@ -20,6 +20,7 @@ def series(history: History, key: str) -> tuple[list[float], list[Any]]:
 
 
 def write_run_report(path: Path, name: str, history: History) -> None:
+    """Write the page of the run called `name`. `history` holds the lines of its log."""
     plots: list[Plot] = []
     epochs, checks = series(history, "validation")
     for ranking in checks[0] if checks else ():

@@ -10,7 +10,8 @@ from resight.report.run import History, series
 
 
 def with_interval(value: float, interval: Sequence[float], sign: str = "") -> str:
-    """
+    """A fraction and its interval, as percentages. `sign` is "+" for a gain.
+
     >>> with_interval(0.012, (-0.001, 0.025), "+")
     '+1.2 (-0.1 to +2.5)'
     """
@@ -47,6 +48,7 @@ def study_tables(results: Mapping[str, Any]) -> list[list[list[str]]]:
 def write_study_report(
     path: Path, title: str, results: Mapping[str, Any], histories: Mapping[str, History]
 ) -> None:
+    """Write the page of a study's `results`. `histories` holds each arm's training log."""
     plots = []
     for name, rows in results["tables"].items():
         lines = [
