@@ -1,8 +1,9 @@
 """The one path from a file, a Pillow image or an array to the pixels that a network sees."""
 
+import errno
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -12,14 +13,20 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from resight.arrays import Pixels
 from resight.errors import ResightError, first_few
-from resight.progress import progress_bar
+from resight.progress import log, progress_bar
 
 Picture = str | os.PathLike[str] | Image.Image | Pixels
 Box = tuple[float, float, float, float]
 
-FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+# Pillow's formats for photographs, the commonest first. This leaves out icons, formats that have no
+# signature to know them by, and EPS, for which Pillow would start Ghostscript.
+FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000", "QOI", "PSD", "PCX", "TGA")
 # A file with one of these endings is meant as a picture, so failing to read it is worth a message.
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".avif", ".gif"})
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".gif", ".jxl"}
+)
+# Where macOS, Synology and Windows keep thumbnails and deleted files.
+SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".3gp"}
 )
@@ -38,36 +45,85 @@ UPRIGHT = {
 RESAMPLING = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
-def find_images(folder: Path, also: frozenset[str] = frozenset()) -> list[Path]:
-    """Every picture below `folder`, and every file with an ending in `also`, sorted. None is hidden."""
-    found: list[Path] = []
-    suffixes = SUFFIXES | also
+def walk(folder: Path, skipped: list[str], enter: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:
+    """Every regular file below `folder` that is not hidden, in order of name. Links are followed.
 
-    def visit(here: Path, above: tuple[Path, ...]) -> None:
-        real = here.resolve()
-        if real in above:
-            return
-        for entry in sorted(os.scandir(here), key=lambda entry: entry.name):
-            if entry.name.startswith("."):
-                continue
-            path = here / entry.name
-            if entry.is_dir():
-                visit(path, (*above, real))
-            elif path.suffix.lower() in suffixes or (entry.is_file() and _has_image_header(path)):
-                found.append(path)
+    Args:
+        skipped: Gains a message for each unreadable folder, broken or circular link, pipe and device.
+        enter: Says whether to look inside a subfolder.
+    """
+    for path, fault in _entries(folder, enter):
+        if fault:
+            skipped.append(fault)
+        else:
+            yield path
 
-    visit(folder, ())
+
+def _entries(
+    folder: Path, enter: Callable[[Path], bool], above: tuple[Path, ...] = ()
+) -> Iterator[tuple[Path, str]]:
+    """Each entry below `folder`, with empty text for a regular file and otherwise with what is wrong."""
+    try:
+        if (real := folder.resolve()) in above:
+            raise OSError(errno.ELOOP, "it links to a folder that it is in")
+        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError as error:
+        yield folder, unreadable(folder, error)
+        return
+    for entry in entries:
+        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
+            continue
+        path = folder / entry.name
+        try:
+            if entry.is_file():
+                yield path, ""
+            elif not entry.is_dir():
+                path.stat()  # Names the cause, for a broken link.
+                yield path, not_a_file(path)
+            elif enter(path):
+                yield from _entries(path, enter, (*above, real))
+        except OSError as error:
+            yield path, unreadable(path, error)
+
+
+def unreadable(path: Path, error: OSError) -> str:
+    return f"{path} cannot be read: {error.strerror}. Repair or remove it."
+
+
+def not_a_file(path: Path | str) -> str:
+    return f"{path} is not a regular file. Save its content to one, or remove it."
+
+
+def find_images(
+    folder: Path, also: frozenset[str] = frozenset(), *, skipped: list[str] | None = None
+) -> list[Path]:
+    """Every picture below `folder`, known by its ending or else by its content, in order of name.
+
+    Args:
+        also: More endings to accept.
+        skipped: Gains a message for each entry that cannot be read. With no list, such an entry is logged,
+            or, if it is named like a picture, returned, so that a dataset does not shrink unnoticed.
+    """
+    found, endings = [], SUFFIXES | also
+    for path, fault in _entries(folder, lambda _: True):
+        if fault and skipped is not None:
+            skipped.append(fault)
+        elif path.suffix.lower() in endings or (not fault and image_format(path)):
+            found.append(path)
+        elif fault:
+            log.warning("Skipped: %s", fault)
     return found
 
 
-def _has_image_header(path: Path) -> bool:
+def image_format(path: Path) -> str | None:
+    """Pillow's name for the format of a regular file, from its header, or None if it is not a picture."""
     try:
-        with Image.open(path, formats=FORMATS):
-            return True
+        with Image.open(path, formats=FORMATS) as image:
+            return image.format
     except Image.DecompressionBombError:
-        return True
-    except (OSError, ValueError):
-        return False
+        return "too large"
+    except Exception:  # Pillow's readers raise all kinds on files that only begin like pictures.
+        return None
 
 
 def decode(picture: Picture) -> Image.Image:
@@ -90,6 +146,10 @@ def decode(picture: Picture) -> Image.Image:
 
 
 def decode_file(file: str | BinaryIO, name: str) -> Image.Image:
+    """Decode a path or an open file, which messages call `name`."""
+    # Opening a pipe would wait for ever.
+    if isinstance(file, str) and os.path.exists(file) and not os.path.isfile(file):  # noqa: PTH110, PTH113
+        raise ResightError(not_a_file(file))
     with _explained(name), Image.open(file, formats=FORMATS) as image:
         return _upright_rgb(image)
 
@@ -101,7 +161,9 @@ def _explained(name: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise ResightError(f"{name} does not exist. Check the path.") from error
     except UnidentifiedImageError as error:
-        raise ResightError(f"{name} is not a {', '.join(FORMATS)} picture. Convert or remove it.") from error
+        raise ResightError(
+            f"{name} is not a picture in a known format, such as JPEG or PNG. Convert or remove it."
+        ) from error
     except Image.DecompressionBombError as error:
         raise ResightError(f"{name} is past the limit of {MAX_PIXELS:,} pixels. Scale it down.") from error
     except Exception as error:  # Pillow's readers raise all kinds on damaged files.
@@ -112,12 +174,12 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
     image.load()
+    deep_grey = image.mode.startswith("I;16") or (image.mode, image.format) == ("I", "PPM")
     # Pillow's own `exif_transpose` also rewrites the other tags, and fails where those are damaged.
     if (turn := UPRIGHT.get(image.getexif().get(ExifTags.Base.Orientation, 1))) is not None:
         image = image.transpose(turn)
-    if image.mode.startswith("I;16"):
-        # Pillow's own conversion clips at 255, which turns the picture white.
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if deep_grey:
+        image = _eight_bit_grey(image)
     elif image.mode in ("I", "F"):
         raise ValueError("its 32-bit pixels have no stated range, unlike 8 or 16 bits a channel")
     elif image.mode == "P":
@@ -125,6 +187,13 @@ def _upright_rgb(image: Image.Image) -> Image.Image:
     image = image.convert("RGB")
     image.info = {}  # Or the copy would be turned again when it is next decoded.
     return image
+
+
+def _eight_bit_grey(image: Image.Image) -> Image.Image:
+    """Keep the top eight of the bits in use, since cameras put 10 to 14 bits into 16-bit files."""
+    values = np.asarray(image)
+    spare_bits = max(int(values.max()).bit_length() - 8, 0)
+    return Image.fromarray((values >> spare_bits).astype(np.uint8))
 
 
 def crop(image: Image.Image, box: Box) -> Image.Image:
@@ -146,13 +215,18 @@ def load_pixels(picture: Picture, size: tuple[int, int], resize: str = "bicubic"
     return np.asarray(decode(picture).resize((width, height), RESAMPLING[resize]))
 
 
+def pixel_hash(picture: Picture) -> str:
+    """A hash that is the same for the same pixels, whatever file holds them."""
+    return hashlib.sha256(decode(picture).tobytes()).hexdigest()[:16]
+
+
 def digest_images(paths: Sequence[Path]) -> tuple[dict[Path, str], list[str]]:
     """A hash of each readable picture's pixels, and a message for each of the others."""
     digests, faults = {}, []
     with progress_bar("Checking", len(paths)) as show:
         for done, path in enumerate(paths):
             try:
-                digests[path] = hashlib.sha256(decode(path).tobytes()).hexdigest()[:16]
+                digests[path] = pixel_hash(path)
             except ResightError as error:
                 faults.append(str(error))
             show(done, "")
