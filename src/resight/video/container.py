@@ -1,0 +1,105 @@
+"""Open a video file safely, and read its compressed packets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from resight.data.images import MAX_PIXELS
+from resight.data.sequences import sequence_frames
+from resight.errors import ResightError
+
+# FFmpeg's demuxers that read one file and nothing else. Playlists and picture patterns open other files.
+CONTAINERS = "asf,avi,dv,flv,ivf,live_flv,matroska,mov,mpeg,mpegts,mxf,nut,ogg,rm,wtv,yuv4mpegpipe"
+RECORDERS = "dhav,hxvs,ifv,ingenient,iv8,lmlm4,luodat,lvf,mxg,nc,sdr2"
+RAW_STREAMS = "apng,av1,gif,h261,h263,h264,hevc,jpeg_pipe,m4v,mjpeg,mpegvideo,mpjpeg,obu,vc1,vvc"
+OPTIONS = {
+    "protocol_whitelist": "file",
+    "format_whitelist": f"{CONTAINERS},{RECORDERS},{RAW_STREAMS}",
+    # The timeline repairs timestamps, and needs them as they were written.
+    "fflags": "-genpts",
+    "correct_ts_overflow": "0",
+    # How many bytes of damage to search through in a transport stream.
+    "resync_size": str(1 << 30),
+}
+# Recorders write tags that are not UTF-8. PyAV 19 accepts those unasked, and no longer has this option.
+LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+# These share MP4's demuxer, which would take the tiles of one photograph for video streams.
+PHOTO_BRANDS = ("heic", "heix", "mif1", "avif")
+MOST_ERRORS_IN_A_ROW = 1000
+
+
+class UnreadableVideo(ResightError):
+    """A fault of one file, past which the work can go on."""
+
+
+class NoVideoStream(UnreadableVideo):
+    """A readable file that holds only sound or data."""
+
+
+def video_streams(container: InputContainer) -> list[VideoStream]:
+    """The streams of moving pictures, which leaves out cover pictures."""
+    return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """The open file and its first video stream. FFmpeg's errors become `UnreadableVideo`."""
+    if not path.is_file():
+        raise UnreadableVideo(f"{path} does not exist, or is not a regular file. Check the path.")
+    try:
+        with _open(path) as container:
+            yield container, _first_stream(path, container)
+    except av.FFmpegError as error:
+        raise UnreadableVideo(f"{path} cannot be decoded: {error.strerror}. Replace or remove it.") from error
+
+
+def _open(path: Path) -> InputContainer:
+    try:
+        container: InputContainer = av.open(str(path.resolve()), container_options=OPTIONS, **LENIENT_TAGS)
+    except av.ArgumentError as error:  # How FFmpeg refuses a demuxer that is not on the list.
+        raise UnreadableVideo(
+            f"{path} is a playlist, or in a format that is not read as video. "
+            "Add the recordings themselves, or convert it to MP4."
+        ) from error
+    return container
+
+
+def _first_stream(path: Path, container: InputContainer) -> VideoStream:
+    if container.metadata.get("major_brand") in PHOTO_BRANDS:
+        raise UnreadableVideo(f"{path} is a HEIF picture that Pillow cannot read. Convert it to JPEG.")
+    if not (streams := video_streams(container)):
+        raise NoVideoStream(f"{path} holds no video. Replace or remove it.")
+    if streams[0].codec_context is None:
+        raise UnreadableVideo(f"{path} has no video in a known codec. Convert it to MP4, or remove it.")
+    if streams[0].width * streams[0].height > MAX_PIXELS:
+        raise UnreadableVideo(f"{path} is past the limit of {MAX_PIXELS:,} pixels. Scale it down.")
+    return streams[0]
+
+
+def demux(container: InputContainer, *streams: VideoStream) -> "Iterator[av.Packet[Any]]":
+    """The packets of `streams`, or of every stream, going on past damage as a player does."""
+    errors = 0
+    while errors < MOST_ERRORS_IN_A_ROW:
+        try:
+            for packet in container.demux(*streams):
+                if packet.size:
+                    errors = 0
+                    yield packet
+            return
+        except (av.InvalidDataError, av.error.BlockingIOError):
+            errors += 1
+
+
+def read_packets(path: Path) -> Iterator[bytes]:
+    """A video's compressed frames in the order of the file. For a sequence folder, these are its files."""
+    if path.is_dir():
+        yield from (picture.read_bytes() for picture in sequence_frames(path).values() if picture.is_file())
+        return
+    with open_video(path) as (container, stream):
+        yield from map(bytes, demux(container, stream))

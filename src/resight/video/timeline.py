@@ -1,0 +1,202 @@
+"""Each frame's number and time, worked out from a video's packets without decoding any.
+
+Every reader of a video shares this one clock, wherever it starts and whatever it skips.
+"""
+
+from array import array
+from dataclasses import dataclass
+from functools import lru_cache
+from math import nan
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from av.video.stream import VideoStream
+from numpy.typing import NDArray
+
+from resight.arrays import FloatArray, IntArray
+from resight.data.sequences import sequence_frames, sequence_rate
+from resight.errors import ResightError
+from resight.video.container import UnreadableVideo, demux, open_video
+from resight.video.timestamps import fill_missing, plausible, remove_jumps, usual_step
+
+Mask = NDArray[np.bool_]
+
+# Damage and the gap that it leaves in the timestamps may lie this many packets apart.
+NEARBY = 8
+# A longer gap with no bytes in its place is a join of two recordings, not a loss in transmission.
+LONGEST_DROPOUT_SECONDS = 10
+TRANSPORT_PACKET_BYTES = 188
+AVI_CHUNK_HEADER_BYTES = 8
+
+
+class Packets(NamedTuple):
+    """What the container says about each packet of the video stream, in the order of the file.
+
+    Attributes:
+        pts, dts, durations: Presentation time, decoding time and length in seconds, or NaN.
+        offsets: Where the packet starts in the file, in bytes, or NaN.
+        payload: The bytes in all earlier packets, of any stream.
+        discarded: Packets that an edit list cuts off, though later frames refer to them.
+    """
+
+    pts: FloatArray
+    dts: FloatArray
+    durations: FloatArray
+    offsets: FloatArray
+    sizes: FloatArray
+    payload: FloatArray
+    keys: Mask
+    corrupt: Mask
+    discarded: Mask
+
+
+@dataclass(frozen=True)
+class PacketIndex:
+    """The link from a file's packets to its frames.
+
+    Attributes:
+        places: For each packet, the place of its frame in the timeline, or -1 if it is never shown.
+        exact: False if frames may be stored out of order and no timestamps tell how. Then `places` is in
+            the order of the file, and only the decoder knows the true order.
+        after_loss: The packets that follow lost ones.
+    """
+
+    packets: Packets
+    places: IntArray
+    exact: bool
+    after_loss: Mask
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The frames of a video, in the order in which they are shown.
+
+    Attributes:
+        numbers: Counted from 1, as in MOTChallenge files. Frames lost to damage leave holes.
+        seconds: Counted from the first frame.
+        keyframes: The numbers of the frames that can be decoded alone.
+        step: The usual seconds from one frame to the next.
+        index: None for a sequence folder.
+    """
+
+    numbers: IntArray
+    seconds: FloatArray
+    keyframes: IntArray
+    step: float
+    index: PacketIndex | None = None
+
+    @property
+    def duration(self) -> float:
+        return float(self.seconds[-1] + self.step)
+
+
+def read_timeline(path: Path) -> Timeline:
+    """The timeline of a video file or a sequence folder. Those of the last few files are cached."""
+    if path.is_dir():
+        return _sequence_timeline(path)
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise UnreadableVideo(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+    return _file_timeline(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def _sequence_timeline(folder: Path) -> Timeline:
+    numbers = np.array(list(sequence_frames(folder)), dtype=int)
+    if not len(numbers):
+        raise UnreadableVideo(f"{folder} has no numbered pictures in a folder img1. Give a video file.")
+    try:
+        step = 1 / sequence_rate(folder)
+    except ResightError as error:
+        raise UnreadableVideo(str(error)) from error
+    return Timeline(numbers, ((numbers - numbers[0]) * step).round(6), numbers, step)
+
+
+@lru_cache(maxsize=8)
+def _file_timeline(path: Path, _file_state: tuple[int, ...]) -> Timeline:
+    packets, may_reorder = _scan(path)
+    stated = packets.dts if np.isfinite(packets.dts).any() else packets.pts
+    step = usual_step(stated, packets.durations)
+    filled = fill_missing(stated, step)
+    decoded = remove_jumps(filled, step)
+    shown: FloatArray = packets.pts + (decoded - filled)
+    if not (trusted := plausible(shown, decoded, step)):
+        shown = decoded
+    reordered = trusted and may_reorder and bool((np.diff(shown) < 0).any())
+
+    # A recording that starts between two keyframes shows nothing before the first of them.
+    first_key = packets.keys.argmax()
+    visible = ~packets.discarded & (np.arange(len(shown)) >= first_key)
+    if reordered:
+        visible &= shown >= shown[first_key]
+    if not len(order := np.flatnonzero(visible)):
+        raise UnreadableVideo(f"{path} has no frames. Replace or remove it.")
+    if reordered:
+        order = order[np.argsort(shown[order], kind="stable")]
+    places = np.full(len(shown), -1)
+    places[order] = np.arange(len(order))
+
+    seconds = np.sort(shown[order])
+    lost = _lost_frames(packets, order, seconds, step)
+    numbers = np.cumsum(1 + lost)
+    after_loss = visible & (lost[places] > 0)
+    index = PacketIndex(packets, places, reordered or not may_reorder, after_loss)
+    return Timeline(numbers, (seconds - seconds[0]).round(6), numbers[packets.keys[order]], step, index)
+
+
+def _scan(path: Path) -> tuple[Packets, bool]:
+    """The packets, and whether their codec may store frames out of order."""
+    values, payload = array("d"), 0
+    with open_video(path) as (container, stream):
+        tick, wanted = float(stream.time_base or 0), stream.index
+        indexed = _avi_times(stream) if container.format.name == "avi" else {}
+        for packet in demux(container):
+            if packet.stream_index == wanted:
+                if (dts := indexed.get(packet.pos)) is not None and dts != packet.dts:
+                    packet.pts = packet.dts = dts
+                stated = (packet.pts, packet.dts, packet.duration, packet.pos)
+                values.extend([nan if value is None else value for value in stated])
+                values.extend(
+                    (packet.size, payload, packet.is_keyframe, packet.is_corrupt, packet.is_discard)
+                )
+            payload += packet.size
+        may_reorder = stream.codec_context.has_b_frames
+    if not values:
+        raise UnreadableVideo(f"{path} has no frames. Replace or remove it.")
+    columns = np.frombuffer(values).reshape(-1, len(Packets._fields)).T
+    return Packets(*columns[:3] * tick, *columns[3:6], *columns[6:].astype(bool)), may_reorder
+
+
+def _avi_times(stream: VideoStream) -> dict[int | None, int]:
+    """Timestamps by byte offset, from the index. FFmpeg counts packets instead, and misses lost ones."""
+    return {entry.pos + AVI_CHUNK_HEADER_BYTES: entry.timestamp for entry in stream.index_entries}
+
+
+def _lost_frames(packets: Packets, order: IntArray, seconds: FloatArray, step: float) -> IntArray:
+    """How many frames were lost before each frame that is shown.
+
+    A gap in the timestamps is a pause in the recording, and costs no frame numbers, unless the file shows
+    damage there: a packet marked as corrupt, or bytes that belong to no packet.
+
+    Args:
+        order: The packet of each frame.
+    """
+    missing: IntArray = np.maximum(np.rint(np.diff(seconds, prepend=seconds[0]) / step) - 1, 0).astype(int)
+    if not missing.any():
+        return missing
+    located = np.flatnonzero(np.isfinite(packets.offsets))
+    unexplained = np.zeros(len(packets.offsets))
+    unexplained[located[1:]] = np.diff((packets.offsets - packets.payload)[located])
+    at_gap = np.zeros(len(unexplained))
+    at_gap[order[missing > 0]] = 1
+    overhead = unexplained[_nearby_maximum(at_gap) == 0].max(initial=0) + TRANSPORT_PACKET_BYTES
+    least_bytes = np.maximum(overhead, missing * np.median(packets.sizes) / 4)
+    overwritten = _nearby_maximum(unexplained)[order] >= least_bytes
+    dropped = _nearby_maximum(packets.corrupt * 1.0)[order] > 0
+    return np.where(overwritten | (dropped & (missing * step <= LONGEST_DROPOUT_SECONDS)), missing, 0)
+
+
+def _nearby_maximum(values: FloatArray) -> FloatArray:
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, NEARBY), 2 * NEARBY + 1)
+    return np.asarray(windows.max(axis=1))
