@@ -10,7 +10,8 @@ Number = TypeVar("Number", int, float)
 
 
 def parse_numbers(option: str, text: str, example: str, kind: type[Number]) -> list[Number]:
-    """
+    """As many numbers as `example` has, separated by commas or by x.
+
     >>> parse_numbers("--size", "384x128", "256x128", int)
     [384, 128]
     """
@@ -22,5 +23,6 @@ def parse_numbers(option: str, text: str, example: str, kind: type[Number]) -> l
 
 
 def parse_box(text: str) -> tuple[float, float, float, float]:
+    """A box's left, top, width and height."""
     x, y, width, height = parse_numbers("The box X,Y,W,H", text, "40,10,64,128", float)
     return x, y, width, height
