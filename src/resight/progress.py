@@ -2,8 +2,10 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
@@ -11,13 +13,49 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 # Under torchrun, the first process speaks for all.
 SPEAKS = os.environ.get("RANK", "0") == "0" or "LOCAL_RANK" not in os.environ
 
+SECONDS_BETWEEN_LINES = 15.0
+
 log = logging.getLogger("resight")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
+# Shared by all tasks, so that many short ones, such as a folder of clips, also give a line now and then.
+_last_line = time.monotonic()
+
+
+def _line_writer(label: str, total: float) -> Callable[[float, str], None]:
+    first: tuple[float, float] | None = None
+
+    def show(done: float, status: str) -> None:
+        global _last_line
+        nonlocal first
+        now = time.monotonic()
+        # Resumed work does not begin at nothing, so the pace is measured from the first report.
+        began, done_before = first = first or (now, done)
+        if now - _last_line < SECONDS_BETWEEN_LINES or now == began:
+            return
+        _last_line = now
+        parts = [f"{min(done / total, 1):.0%}"] if total > 0 else []
+        if done_before < done < total:
+            left = (now - began) * (total - done) / (done - done_before)
+            parts.append(f"{timedelta(seconds=round(left))} left")
+        console.print(f"{label}: {', '.join([*parts, status] if status else parts)}")
+
+    return show
+
+
 @contextmanager
 def progress_bar(label: str, total: float, shown: bool = True) -> Iterator[Callable[[float, str], None]]:
-    """Yield a function that takes the amount done so far and a short status. Drawn only on a terminal."""
+    """Yield a function that takes the amount done so far and a short status.
+
+    A terminal shows a bar. A log gets a line now and then, once the work has lasted a while.
+    """
+    if not (shown and SPEAKS):
+        yield lambda done, status: None
+        return
+    if not console.is_terminal or console.is_dumb_terminal:
+        yield _line_writer(label, total)
+        return
     bar = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -29,7 +67,6 @@ def progress_bar(label: str, total: float, shown: bool = True) -> Iterator[Calla
         redirect_stdout=False,
         refresh_per_second=4,
         speed_estimate_period=120,
-        disable=not (shown and SPEAKS and console.is_terminal),
     )
     task = bar.add_task(label, total=total, status="")
     with bar:
