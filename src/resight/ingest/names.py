@@ -1,0 +1,87 @@
+"""What the names of a recorder's files and folders say about the camera and the time."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+
+# Year first only, since 04-05-2026 is April in some countries and May in others.
+TIME_IN_NAME = re.compile(
+    r"""(?<!\d)((?:19|20)\d\d) [-_./]? (\d\d) [-_./]? (\d\d)
+        (?:[-_.T/ ]{0,3}|\ at\ ) (\d\d) [-_.:h/]? (\d\d) [-_.:m]? (\d\d)
+        (?:\.?(\d{3}))? (?!\d)
+        (?:\ (?P<half>[AP]M)\b)?
+        (?P<zone>Z(?![a-z])|[-_ ]?UTC(?![-+a-z])|\+(?:0\d|1[0-4]):?(?:00|30|45)(?!\d))?""",
+    re.VERBOSE | re.IGNORECASE,
+)
+MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|"
+    "sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
+)
+DAYS = "(mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|mon|tue|wed|thu|fri|sat|sun"
+DATE = re.compile(
+    rf"""(?<!\d)(?:
+        (?:19|20)\d\d [-_.]? [01]\d [-_.]? [0-3]\d (?:[-_.T ]? \d\d (?:[-_.:]?\d\d){{0,2}} Z?)?
+        | \d{{1,4}} [-_.] \d\d? [-_.] \d{{1,4}}
+        | ^(?:19|20)\d\d (?:[-_.]? W? \d\d)?$ | ^\d\d [-_.]? [0-3]\d (?:[-_.]?\d\d)?$ | ^\d{{8,}}$
+        | ^[\d\W_]* (?:(?:{MONTHS}|{DAYS}|day|week) (?![a-z]) [\d\W_]*)+ $
+    )(?!\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+# Folders that recorders, memory cards and people make whatever the camera.
+GENERAL_FOLDER = re.compile(
+    r"(video|record|recording|clip|export|backup|download|segment|event|file|stream|cam|camera)s?|footage"
+    r"|archive|media|data|main|sub|mp4|dav|dcim|\d{3}(media|gopro|apple|canon)|private|avchd|bdmv|train|test",
+    re.IGNORECASE,
+)
+CHANNEL = re.compile(r"(?<![a-z])(ch|channel|cam|camera)[-_ ]?(\d{1,3})(?!\d)", re.IGNORECASE)
+
+
+def time_in_name(name: str) -> datetime | None:
+    """The first date and time in a name. It has a zone only if the name states one.
+
+    >>> str(time_in_name("ch1_20260504093000_20260504094000.mp4"))
+    '2026-05-04 09:30:00'
+    """
+    for match in TIME_IN_NAME.finditer(name):
+        year, month, day, hour, minute, second, milliseconds = match.groups("0")[:7]
+        if match["half"]:
+            hour = f"{int(hour) % 12 + (12 if match['half'].upper() == 'PM' else 0):02}"
+        zone = match["zone"] or ""
+        offset = "Z" if zone and not zone.startswith("+") else zone
+        try:
+            return datetime.fromisoformat(
+                f"{year}-{month}-{day}T{hour}:{minute}:{second}.{milliseconds}{offset}"
+            )
+        except ValueError:
+            continue
+    return None
+
+
+def channel_in_name(name: str) -> str:
+    """A recorder's channel, or empty text.
+
+    >>> channel_in_name("NVR_CH01_main_20260504.dav"), channel_in_name("march1.mp4")
+    ('ch1', '')
+    """
+    match = CHANNEL.search(name)
+    return f"{match[1].lower()}{int(match[2])}" if match else ""
+
+
+def camera_folders(folders: Sequence[str]) -> tuple[str, ...]:
+    """Those of a path's folders that may name a camera, with any date taken out of their names.
+
+    >>> camera_folders(["recordings", "2026", "05", "04", "door", "09"])
+    ('door',)
+    >>> camera_folders(["3", "yard_20260504"])
+    ('3', 'yard')
+    """
+    names, below_date = [], False
+    for folder in folders:
+        name = DATE.sub("", folder)
+        if name != folder:
+            name, below_date = name.strip("-_. "), True
+        # Below a date, a bare number is a month, a day or an hour.
+        is_time = below_date and re.fullmatch(r"[\d\W_h]*", name)
+        if name and not is_time and not GENERAL_FOLDER.fullmatch(name):
+            names.append(name)
+    return tuple(names)
