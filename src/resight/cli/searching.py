@@ -1,5 +1,6 @@
 """The commands demo, search and embed."""
 
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,12 +13,15 @@ from resight.cli.options import (
     AfterOption,
     BeforeOption,
     CamerasOption,
+    DetectorOption,
     JsonOption,
     ModelOption,
+    PicturesOption,
     ReportOption,
     RerankOption,
 )
 from resight.cli.output import ITEM_HEADER, item_cells, note_report, print_json, print_table
+from resight.errors import ResightError
 from resight.formats.numbers import parse_box
 from resight.progress import log
 
@@ -34,7 +38,7 @@ def demo(
     from resight.workflows.demo import REPORT, demo
 
     searches = demo(out, model=model)
-    _show(searches if as_json else searches[:1], as_json)
+    show_searches(searches if as_json else searches[:1], as_json)
     log.info(
         "\nA file's name starts with its person. To see %d searches, open %s", len(searches), out / REPORT
     )
@@ -44,13 +48,21 @@ def search(
     queries: Annotated[
         list[Path], Argument(metavar="QUERY...", help="Pictures of people, or folders of them.")
     ],
-    gallery: Annotated[Path, Argument(help="A folder of crops, a store, or a .npz from `resight embed`.")],
+    gallery: Annotated[
+        Path,
+        Argument(help="A folder of pictures and videos, a video, a store, or a .npz from `resight embed`."),
+    ],
     top: Annotated[int, Option(help="How many results for each search.")] = 10,
     metric: Annotated[str, Option(help=f"{METRIC_HELP}.")] = "cosine",
     rerank: RerankOption = None,
     box: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="Where the person is in the query, in pixels.")
     ] = None,
+    person: Annotated[
+        int | None, Option(metavar="N", help="Which of several people in the query, counted from the left.")
+    ] = None,
+    pictures: PicturesOption = "auto",
+    detector: DetectorOption = None,
     same_person: Annotated[bool, Option("--same-person", help="Join the queries into one search.")] = False,
     camera: CamerasOption = None,
     after: AfterOption = None,
@@ -60,21 +72,31 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Rank a gallery by likeness to each query."""
-    searches = resight.search_each(
-        queries,
-        gallery,
-        top=top,
-        metric=metric,
-        rerank=rerank,
-        box=None if box is None else parse_box(box),
-        same_person=same_person,
-        camera=camera,
-        after=after,
-        before=before,
-        model=model,
-        report=report,
-    )
-    _show(searches, as_json)
+    from resight.search.queries import SeveralPeople
+
+    try:
+        searches = resight.search_each(
+            queries,
+            gallery,
+            top=top,
+            metric=metric,
+            rerank=rerank,
+            box=None if box is None else parse_box(box),
+            person=person,
+            pictures=pictures,
+            detector=detector,
+            same_person=same_person,
+            camera=camera,
+            after=after,
+            before=before,
+            model=model,
+            report=report,
+        )
+    except SeveralPeople as error:
+        with tempfile.NamedTemporaryFile(prefix="resight-people-", suffix=".jpg", delete=False) as file:
+            error.numbered_picture().save(file, "JPEG", quality=90)
+        raise ResightError(f"{error}\nTo see their numbers, open {file.name}") from None
+    show_searches(searches, as_json)
     note_report(report)
 
 
@@ -95,7 +117,7 @@ def embed(
         print(f"Wrote {count:,} vectors of {width:,} values to {out}")
 
 
-def _show(searches: Sequence["Hits"], as_json: bool) -> None:
+def show_searches(searches: Sequence["Hits"], as_json: bool) -> None:
     if as_json:
         print_json({"searches": [hits.to_json() for hits in searches], "skipped": searches[0].skipped})
         return
@@ -103,13 +125,24 @@ def _show(searches: Sequence["Hits"], as_json: bool) -> None:
         if number:
             print()
         print(f"Query: {hits.query}")
-        if not hits:
+        if hits:
+            _print_hits(hits)
+        else:
             print("There are no items to search.")
-            continue
-        header, rows = ["rank", "distance"], [[hit.rank, f"{hit.distance:.4f}"] for hit in hits]
-        for row, hit in zip(rows, hits, strict=True):
-            row += ["match" if hit.match else "", *item_cells(hit.item)] if hit.item else [hit.path]
-        header += ["", *ITEM_HEADER] if hits[0].item else ["path"]
-        print_table(header, rows, ">>".ljust(len(header), "<"))
         if hits.verdict:
             print(hits.verdict)
+
+
+def _print_hits(hits: "Hits") -> None:
+    from resight.search.results import describe_place
+
+    with_places = any(hit.place for hit in hits)
+    columns = ["", *ITEM_HEADER] if hits[0].item else ["where", "path"] if with_places else ["path"]
+    rows = []
+    for hit in hits:
+        if hit.item:
+            cells = ["match" if hit.match else "", *item_cells(hit.item)]
+        else:
+            cells = [describe_place(hit), hit.path] if with_places else [hit.path]
+        rows.append([hit.rank, f"{hit.distance:.4f}", *cells])
+    print_table(["rank", "distance", *columns], rows, ">>" + "<" * len(columns))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from resight.embedding.model import Model
 from resight.errors import ResightError, needs_extra
-from resight.formats.model_info import ModelInfo
+from resight.formats.model_info import ModelInfo, refuse_checkpoint
 
 BUNDLED = Path(__file__).parent / "bundled"
 ONNX_NAME, WEIGHTS_NAME = "model.onnx", "model.safetensors"
@@ -23,7 +23,10 @@ def model_file(source: str | Path | None, name: str) -> Path:
         raise ResightError(
             f"The model {path} does not exist. Give a run folder, or a .onnx or .safetensors file."
         )
-    return path / name if path.is_dir() else path
+    if path.is_dir():
+        return path / name
+    refuse_checkpoint(path)
+    return path
 
 
 def is_safetensors(path: Path) -> bool:

@@ -23,7 +23,7 @@ BATCH_PIXELS, GPU_BATCH_PIXELS = 16 * 128 * 64, 512 * 128 * 64
 
 
 class Model:
-    """Made by `resight.load`.
+    """A network with its preprocessing, which turns pictures into vectors. `resight.load` makes one.
 
     Attributes:
         info: The input size, the layout of the vector, the recipe and the training data.
@@ -64,15 +64,18 @@ class Model:
         crops = [np.asarray(crop(image, tuple(box))) for box in boxes]
         return self.embed([pixels[..., ::-1] for pixels in crops] if color == "bgr" else crops)
 
-    def outputs(self, pictures: Iterable[Picture], on_error: OnError | None = None) -> dict[str, FloatArray]:
+    def outputs(
+        self, pictures: Iterable[Picture], on_error: OnError | None = None, expected: int = 0
+    ) -> dict[str, FloatArray]:
         """Every output of the network by name, such as `embedding` and `gate`, with a row per picture.
 
         Args:
             on_error: Called for an unreadable picture, which then has no row. By default it is an error.
+            expected: About how many pictures an iterator will give, for the progress bar.
         """
         if isinstance(pictures, str | os.PathLike | Image.Image) or getattr(pictures, "ndim", 0) == 3:
             raise ResightError("Give a list of pictures, even for one: model.embed([picture]).")
-        total = len(pictures) if isinstance(pictures, Sized) else 0
+        total = len(pictures) if isinstance(pictures, Sized) else expected
         results, done = [], 0
         with progress_bar("Embedding", total, shown=total > 200) as show:
             for batch in self._batches(iter(pictures), on_error):

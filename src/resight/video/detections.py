@@ -1,15 +1,48 @@
-"""What a source of boxes says about one frame."""
+"""The boxes of the people in one frame, and their geometry. A box is its left, top, right and bottom."""
 
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
-from resight.arrays import FloatArray, IntArray
-from resight.video.frames import Frame
+from resight.arrays import BoolArray, FloatArray, IntArray
+
+if TYPE_CHECKING:  # Finding people in a still picture needs no PyAV.
+    from resight.video.frames import Frame
+
+
+class Boxes(NamedTuple):
+    """A detector's findings: corners (N, 4) in pixels, and confidences (N,) from 0 to 1."""
+
+    corners: FloatArray
+    scores: FloatArray
+
+    def take(self, rows: BoolArray | IntArray) -> "Boxes":
+        return Boxes(self.corners[rows], self.scores[rows])
+
+    @staticmethod
+    def join(parts: Sequence["Boxes"]) -> "Boxes":
+        return Boxes(
+            np.concatenate([np.empty((0, 4)), *(part.corners for part in parts)]),
+            np.concatenate([np.empty(0), *(part.scores for part in parts)]),
+        )
+
+
+class Look(NamedTuple):
+    """The people in one frame of a video.
+
+    Attributes:
+        fresh: For each box, false if it is carried over, unchanged, from the last look.
+        steady: Whether the camera is known not to have moved since then.
+    """
+
+    boxes: Boxes
+    fresh: BoolArray
+    steady: bool = True
 
 
 class Detections(NamedTuple):
-    """The people in a frame: track numbers (N,), corners (N, 4) in pixels, and confidences (N,)."""
+    """The tracked people in a frame: track numbers (N,), corners (N, 4) in pixels, and confidences (N,)."""
 
     tracks: IntArray
     boxes: FloatArray
@@ -20,7 +53,9 @@ NOBODY = Detections(np.empty(0, int), np.empty((0, 4)), np.empty(0))
 
 
 class BoxSource(Protocol):
-    def update(self, frame: Frame) -> Detections:
+    """Tracks that were made elsewhere, such as in a file of boxes, handed out frame by frame."""
+
+    def update(self, frame: "Frame") -> Detections:
         """Called once for each frame, in order."""
 
     def is_over(self, track: int) -> bool:
@@ -28,6 +63,14 @@ class BoxSource(Protocol):
 
     def finish(self) -> None:
         """Called after the last frame."""
+
+
+def heights(boxes: FloatArray) -> FloatArray:
+    return np.asarray(boxes[..., 3] - boxes[..., 1])
+
+
+def centres(boxes: FloatArray) -> FloatArray:
+    return np.asarray((boxes[..., :2] + boxes[..., 2:]) / 2)
 
 
 def areas(boxes: FloatArray) -> FloatArray:
@@ -48,3 +91,17 @@ def overlaps(first: FloatArray, second: FloatArray) -> FloatArray:
     """
     shared = intersections(first, second)
     return np.asarray(shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9))
+
+
+def centred_in(boxes: FloatArray, regions: FloatArray) -> BoolArray:
+    """Whether each box has its centre in any of the regions."""
+    points = centres(boxes)
+    return np.asarray(
+        ((points >= regions[:, None, :2]) & (points <= regions[:, None, 2:])).all(axis=2).any(axis=0)
+    )
+
+
+def reaches_edge(boxes: FloatArray, region: FloatArray, size: tuple[int, int], margin: float) -> BoolArray:
+    """Whether each box ends within `margin` of an edge of `region` that lies inside a frame of `size`."""
+    inner = abs(region - [0, 0, *size]) >= 1
+    return np.asarray(((abs(boxes - region) <= margin) & inner).any(axis=1))

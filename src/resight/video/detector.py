@@ -1,93 +1,156 @@
-"""Find people with a Transformers object detector, and link them into tracks with ByteTrack."""
+"""Find the people in a frame, or in parts of it, with any of the networks in `detectors`."""
 
-from typing import Any
+import hashlib
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
-import supervision
-import torch
-import transformers
 from PIL import Image
-from trackers import ByteTrackTracker
 
 from resight.arrays import FloatArray
-from resight.errors import ResightError
-from resight.video.detections import NOBODY, Detections
-from resight.video.frames import Frame
+from resight.errors import ResightError, needs_extra
+from resight.video.detections import Boxes, BoxSource, centred_in, heights, overlaps, reaches_edge
+from resight.video.detectors import default
+from resight.video.detectors.network import Network
+from resight.video.detectors.sheets import Patch, pack, pixels, tiles
 
-LOOKS_PER_SECOND = 5
-# Weak detections cannot start a track, but carry one through an occlusion.
-LOWEST_SCORE = 0.3
-DUPLICATE_OVERLAP = 0.6
-# In pixels. Shorter boxes hold too little to tell people apart by, and are mostly posts and stones.
-SHORTEST = 40
+# A weak detection can carry a track through an occlusion. Only a confident one counts by itself.
+WEAK, CONFIDENT = 0.15, 0.5
+DUPLICATE_OVERLAP = 0.55
+# Width and height in pixels. Smaller boxes hold too little to tell people apart by.
+SMALLEST = (8, 40)
+# Where it fits, a region is shown this much larger than the least scale that is asked for, and is not
+# scaled down below this height, which is plenty for the person who fills it.
+REGION_DETAIL, REGION_HEIGHT = 4 / 3, 192
+# A region is also seen in tiles if they would show it this many times larger.
+WORTH_TILING = 1.45
+# At this scale the shortest people are still 30 pixels tall, and no frame needs more than this many lines.
+FINEST_SCALE, FINEST_LINES = 0.75, 1440
+
+
+class NoDetector(ResightError):
+    """The detector cannot be loaded. Unlike a fault in one file, this holds for every file."""
 
 
 class Detector:
-    """
-    Args:
-        name: A model on the Hugging Face hub, or a folder that holds one.
-    """
+    """A person detector, as `load_detector` makes it. It keeps no state between pictures."""
 
-    def __init__(self, name: str):
-        transformers.logging.set_verbosity_error()
-        try:
-            self._processor: Any = transformers.AutoImageProcessor.from_pretrained(
-                name, trust_remote_code=False
-            )
-            model: Any = transformers.AutoModelForObjectDetection.from_pretrained(
-                name, trust_remote_code=False
-            )
-        except (OSError, ValueError) as error:
-            raise ResightError(
-                f"The detector {name} could not be loaded: {str(error).partition(chr(10))[0]} "
-                "Give --detector a folder that holds one, or give the tracks with --boxes."
-            ) from error
-        self._person = [
-            number for number, label in model.config.id2label.items() if label.lower() == "person"
+    def __init__(self, network: Network | str):
+        self._network = _open_network(network) if isinstance(network, str) else network
+
+    def detect(
+        self, frame: Image.Image, regions: FloatArray | None = None, scale: float | None = None
+    ) -> Boxes:
+        """The people in an RGB frame, weak detections included.
+
+        Args:
+            regions: Corners (N, 4) of the parts to look at. By default, the whole frame.
+            scale: The network sees no part much smaller than this. By default, small people are found too.
+        """
+        whole = np.array([0.0, 0.0, *frame.size])
+        regions = whole[None] if regions is None else regions
+        scale = scale or scale_for(frame.size, FINEST_LINES)
+        overviews = [self._overview(region, scale) for region in regions]
+        tiled = [
+            tile
+            for overview in overviews
+            if overview.scale * WORTH_TILING < scale
+            for tile in tiles(overview.corners, scale, self._network.size)
         ]
-        if not self._person:
-            raise ResightError(f"The detector {name} has no class 'person'. Give one trained on COCO.")
-        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu").eval()
+        # Someone who is cut by a tile's edge is whole in the next tile, or large enough for the overview.
+        parts = [
+            boxes.take(~reaches_edge(boxes.corners, tile.corners, frame.size, margin=3 / scale))
+            for tile, boxes in self._run(frame, tiled)
+        ]
+        if (regions == whole).all() or self._is_cheaper_whole(whole, overviews, scale):
+            found = self._network(frame)
+            found = Boxes(found.corners.clip(0, frame.size * 2), found.scores).take(found.scores >= WEAK)
+            parts.append(found.take(centred_in(found.corners, regions)))
+        else:
+            parts += [boxes for _, boxes in self._run(frame, overviews)]
+        found = Boxes.join(parts)
+        sizes = found.corners[:, 2:] - found.corners[:, :2]
+        return _without_duplicates(found.take(np.flatnonzero((sizes >= SMALLEST).all(axis=1))))
 
-    @torch.inference_mode()
-    def __call__(self, image: Image.Image) -> tuple[FloatArray, FloatArray]:
-        """The people's corners (N, 4) in pixels, and confidences (N,)."""
-        size = {key: side for key, side in dict(self._processor.size).items() if side}
-        if "shortest_edge" in size:  # Enlarging a frame adds time and no detail.
-            size["shortest_edge"] = min(size["shortest_edge"], *image.size)
-        inputs = self._processor(image, size=size, return_tensors="pt").to(self._model.device)
-        (found,) = self._processor.post_process_object_detection(
-            self._model(**inputs), threshold=LOWEST_SCORE, target_sizes=[(image.height, image.width)]
-        )
-        people = np.isin(found["labels"].cpu().numpy(), self._person)
-        return found["boxes"].cpu().numpy()[people], found["scores"].cpu().numpy()[people]
+    def _fit(self, region: FloatArray) -> float:
+        """The largest scale, up to 1, at which the network takes the whole of `region`."""
+        return float(min(1, *(self._network.size / (region[2:] - region[:2]))))
+
+    def _overview(self, region: FloatArray, scale: float) -> Patch:
+        wanted = max(REGION_DETAIL * scale, REGION_HEIGHT / float(heights(region)))
+        return Patch(region, min(self._fit(region), wanted))
+
+    def _is_cheaper_whole(self, whole: FloatArray, overviews: list[Patch], scale: float) -> bool:
+        """Whether one pass over the frame shows enough detail, for no more pixels than its regions take."""
+        frame = Patch(whole, self._fit(whole))
+        cost, regions_cost = (pixels(pack(each, self._network)) for each in ([frame], overviews))
+        return frame.scale * WORTH_TILING >= scale and cost <= regions_cost
+
+    def _run(self, frame: Image.Image, patches: list[Patch]) -> Iterator[tuple[Patch, Boxes]]:
+        for sheet in pack(patches, self._network):
+            found = self._network(sheet.draw(frame))
+            yield from sheet.to_frame(found.take(found.scores >= WEAK))
 
 
-class DetectedTracks:
-    """One video's tracks. The detector sees at most five frames of each second."""
+def DetectedTracks(detector: Detector) -> BoxSource:
+    """A source of boxes for one video."""
+    from resight.video import motion, tracking
 
-    def __init__(self, detector: Detector):
-        self._detect, self._slot = detector, -1
-        self._tracker = ByteTrackTracker(frame_rate=LOOKS_PER_SECOND)
+    return tracking.DetectedTracks(motion.ChangeWatcher(detector))
 
-    def update(self, frame: Frame) -> Detections:
-        slot = int(frame.seconds * LOOKS_PER_SECOND + 1e-3)
-        if slot <= self._slot:
-            return NOBODY
-        self._slot = slot
-        boxes, scores = self._detect(frame.image())
-        tall = boxes[:, 3] - boxes[:, 1] >= SHORTEST
-        detections = supervision.Detections(boxes[tall], confidence=scores[tall])
-        linked = self._tracker.update(
-            detections.with_nms(DUPLICATE_OVERLAP, class_agnostic=True), timestamp=frame.seconds
-        )
-        if not len(linked):
-            return NOBODY
-        tracked = linked.tracker_id >= 0
-        return Detections(linked.tracker_id[tracked], linked.xyxy[tracked], linked.confidence[tracked])
 
-    def is_over(self, track: int) -> bool:
-        return all(alive.tracker_id != track for alive in self._tracker.tracks)
+DetectorSource = Detector | str | Path | None
 
-    def finish(self) -> None:
-        self._tracker.reset()
+
+def load_detector(source: DetectorSource = None) -> Detector:
+    """Open a `.onnx` file, or a Transformers detector by its name or folder; by default, DETR in int8."""
+    if isinstance(source, Detector):
+        return source
+    try:
+        return Detector(_open_network(source))
+    except ResightError as error:
+        raise NoDetector(str(error)) from error
+
+
+def detector_identity(source: DetectorSource) -> str:
+    """Text that changes when the detector does, found without loading it. Empty unless one is named."""
+    if source is None or isinstance(source, Detector):
+        return ""
+    if not Path(source).is_file():
+        return str(source)
+    with Path(source).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def scale_for(size: tuple[int, int], lines: int) -> float:
+    """The scale that leaves a frame's shorter side this many pixels, up to the finest that is of use."""
+    return min(FINEST_SCALE, lines / min(size))
+
+
+def _open_network(source: str | Path | None) -> Network:
+    # The runtimes are imported here, so that a search of crops does not wait for them.
+    from resight.video.detectors.exports import open_export
+
+    if source is None or source == default.NAME:
+        return open_export(default.default_file())
+    path = Path(source)
+    if path.is_file():
+        if zipfile.is_zipfile(path):
+            raise ResightError(f"The detector {path} is a PyTorch file. Export it to ONNX, and give that.")
+        return open_export(path)
+    if path.suffix.lower() == ".onnx" and not path.is_dir():
+        raise ResightError(f"The detector {path} does not exist. Check the path.")
+    with needs_extra("video", f"The detector {source}"):
+        from resight.video.detectors.hub import HubNetwork
+    return HubNetwork(str(source))
+
+
+def _without_duplicates(found: Boxes) -> Boxes:
+    """Non-maximum suppression: of boxes that overlap much, only the most confident stays."""
+    waiting, kept = np.argsort(-found.scores, kind="stable"), []
+    while len(waiting):
+        best, waiting = waiting[0], waiting[1:]
+        kept.append(best)
+        waiting = waiting[overlaps(found.corners[[best]], found.corners[waiting])[0] < DUPLICATE_OVERLAP]
+    return found.take(np.array(kept, dtype=int))

@@ -1,53 +1,130 @@
-"""Gather each track's best crops. Only the tracks still in view are held, each with a few crops."""
+"""Gather each track's boxes and best crops. Only the tracks still in view are held, each with a few crops."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from resight.arrays import FloatArray
 from resight.data.images import CROPS_PER_TRACK, Box, crop
-from resight.video.detections import BoxSource, Detections, areas, intersections, overlaps
-from resight.video.frames import Frame
+from resight.video.detections import BoxSource, Detections, areas, heights, intersections, overlaps
 
-SMALLEST_SIDE = 4
-# Detectors stop a box at the frame's edge, so one this near to it probably shows a part of a person.
+if TYPE_CHECKING:
+    from resight.video.frames import Frame
+
+# In pixels: a narrower or shorter box is passed over, and a larger crop is scaled down.
+SMALLEST_SIDE, LARGEST_CROP = 4, (384, 512)
+# Detectors stop a box at the frame's edge, so one within this share of it probably shows a part of a
+# person. Its quality is multiplied by the second value.
 EDGE_MARGIN, AT_EDGE = 0.01, 0.25
-SAME_MOMENT, SAME_PLACE = 0.11, 0.4
 
 
 class Crop(NamedTuple):
+    """One picture of a track's person, with its second in the video and its corners in the frame."""
+
     quality: float
     seconds: float
     box: Box
     image: Image.Image
 
 
-@dataclass
+@dataclass(frozen=True)
 class Track:
-    """One person's passage. Its time is cut into equal spans, and each span keeps its best shot."""
+    """One person's passage through a video.
+
+    Attributes:
+        crops: A few from all over its time, the best first.
+        path: Rows of a second and the box's corners, shape (N, 5), for each frame that showed the person.
+        confidence: The highest score of its boxes.
+        unfinished: Whether the person might have been seen again, had the video gone on.
+        vectors: The crops' embeddings, shape (crops, D), once `read_tracks` has added them.
+    """
 
     number: int
-    first: float
-    last: float
+    crops: list[Crop]
+    path: FloatArray
+    confidence: float = 1.0
+    unfinished: bool = False
     tombstoned: bool = False
-    _span: float = 0.25
-    _crops: dict[int, Crop] = field(default_factory=dict)
-
-    def extend(self, shot: Crop) -> None:
-        self.last = max(self.last, shot.seconds)
-        while self.last - self.first >= CROPS_PER_TRACK * self._span:
-            self._span *= 2
-        shots, self._crops = [*self._crops.values(), shot], {}
-        for each in sorted(shots, key=lambda each: (-each.quality, each.seconds)):
-            self._crops.setdefault(int(max(each.seconds - self.first, 0) // self._span), each)
+    vectors: FloatArray = field(default_factory=lambda: np.empty((0, 0), np.float32))
 
     @property
-    def crops(self) -> list[Crop]:
-        """The best first."""
-        return list(self._crops.values())
+    def first(self) -> float:
+        return float(self.path[0, 0])
+
+    @property
+    def last(self) -> float:
+        return float(self.path[-1, 0])
+
+
+class Checkpoint(NamedTuple):
+    """How far a video has been read, with the tracks that have not ended, as they are so far."""
+
+    seconds: float
+    in_view: list[Track]
+
+
+class GrowingTrack:
+    """A track that has not ended. Its time is cut into equal spans, and each span keeps its best crop."""
+
+    def __init__(self, number: int, first: float):
+        self._number, self._first, self._span = number, first, 0.25
+        self._crops: dict[int, Crop] = {}
+        self._path, self._confidence = array("d"), 0.0
+
+    def add(self, frame: "Frame", box: Box, score: float, quality: float) -> None:
+        """The frame is converted to RGB only if this crop is to be kept."""
+        self._path.extend((frame.seconds, *box))
+        self._confidence = max(self._confidence, score)
+        while self._span_at(frame.seconds) >= CROPS_PER_TRACK:
+            self._span *= 2
+            worst_first = sorted(self._crops.values(), key=_rank, reverse=True)
+            self._crops = {self._span_at(each.seconds): each for each in worst_first}
+        span = self._span_at(frame.seconds)
+        if span not in self._crops or quality > self._crops[span].quality:
+            image = crop(frame.image(), box)
+            image.thumbnail(LARGEST_CROP)
+            self._crops[span] = Crop(quality, frame.seconds, box, image)
+
+    def as_track(self, unfinished: bool) -> Track:
+        crops = sorted(self._crops.values(), key=_rank)
+        return Track(self._number, crops, np.array(self._path).reshape(-1, 5), self._confidence, unfinished)
+
+    def _span_at(self, seconds: float) -> int:
+        return int(max(seconds - self._first, 0) // self._span)
+
+
+def gather(
+    frames: Iterable["Frame"], source: BoxSource, marks: Iterable[list[float]] = ()
+) -> Iterator[Track]:
+    """Each of the source's tracks, as soon as it has ended."""
+    for each in gather_with_checkpoints(frames, source):
+        if isinstance(each, Track):
+            near = [(each.path[abs(each.path[:, 0] - mark[0]) <= 0.26, 1:], mark[1:]) for mark in marks]
+            marked = any((overlaps(boxes, np.array([box])) >= 0.4).any() for boxes, box in near)
+            yield replace(each, tombstoned=marked)
+
+
+def gather_with_checkpoints(
+    frames: Iterable["Frame"], source: BoxSource, checkpoint_due: Callable[[], bool] | None = None
+) -> Iterator[Track | Checkpoint]:
+    """Each track as it ends, a checkpoint after any frame at which one is due, and one after the last."""
+    in_view: dict[int, GrowingTrack] = {}
+    reached = None
+    for frame in frames:
+        reached = frame.seconds
+        _add_boxes(in_view, frame, source.update(frame))
+        for number in [number for number in in_view if source.is_over(number)]:
+            yield in_view.pop(number).as_track(unfinished=False)
+        if checkpoint_due and checkpoint_due():
+            yield Checkpoint(reached, [each.as_track(unfinished=True) for each in in_view.values()])
+    source.finish()
+    yield from (each.as_track(unfinished=True) for each in in_view.values())
+    if reached is not None:
+        yield Checkpoint(reached, [])
 
 
 def qualities(seen: Detections, size: tuple[int, int]) -> FloatArray:
@@ -58,34 +135,23 @@ def qualities(seen: Detections, size: tuple[int, int]) -> FloatArray:
     shared = intersections(inside, inside)
     np.fill_diagonal(shared, 0)
     clear = (areas(inside) - shared.max(axis=1)) / np.maximum(areas(seen.boxes), 1)
-    return np.asarray(seen.scores * (inside[:, 3] - inside[:, 1]) * clear**4 * whole)
+    return np.asarray(seen.scores * heights(inside) * clear**4 * whole)
 
 
-def gather(
-    frames: Iterable[Frame], source: BoxSource, tombstoned: Sequence[Sequence[float]] = ()
-) -> Iterator[Track]:
-    """Each track, as soon as it has ended.
+def _add_boxes(in_view: dict[int, GrowingTrack], frame: "Frame", seen: Detections) -> None:
+    if not len(seen.tracks):
+        return
+    boxes = seen.boxes.clip(0, frame.size * 2).round().tolist()
+    rows = zip(seen.tracks.tolist(), boxes, seen.scores, qualities(seen, frame.size), strict=True)
+    for number, box, score, quality in rows:
+        left, top, right, bottom = box
+        if min(right - left, bottom - top) < SMALLEST_SIDE:
+            continue
+        if number not in in_view:
+            in_view[number] = GrowingTrack(number, frame.seconds)
+        in_view[number].add(frame, (left, top, right, bottom), float(score), float(quality))
 
-    Args:
-        tombstoned: Rows of seconds and a box's corners. A track that passes through one is marked.
-    """
-    marks = np.reshape(np.array(tombstoned, dtype=float), (-1, 5))
-    in_view: dict[int, Track] = {}
-    for frame in frames:
-        seen = source.update(frame)
-        if len(seen.tracks):
-            image = frame.image()
-            inside = seen.boxes.clip(0, image.size * 2).round()
-            near = overlaps(inside, marks[abs(marks[:, 0] - frame.seconds) <= SAME_MOMENT, 1:])
-            # Each mark bars the one box that fits it best, not also whoever walks beside.
-            hits = ((near >= SAME_PLACE) & (near == near.max(axis=0))).any(axis=1)
-            each = zip(seen.tracks.tolist(), inside.tolist(), qualities(seen, image.size), hits, strict=True)
-            for number, (left, top, right, bottom), quality, hit in each:
-                if min(right - left, bottom - top) >= SMALLEST_SIDE:
-                    track = in_view.setdefault(number, Track(number, frame.seconds, frame.seconds))
-                    box = (left, top, right, bottom)
-                    track.extend(Crop(quality, frame.seconds, box, crop(image, box)))
-                    track.tombstoned |= bool(hit)
-        yield from [in_view.pop(number) for number in list(in_view) if source.is_over(number)]
-    source.finish()
-    yield from in_view.values()
+
+def _rank(each: Crop) -> tuple[float, float]:
+    """The best crop sorts first, and the earlier of two equal ones."""
+    return -each.quality, each.seconds

@@ -1,37 +1,26 @@
 """Rank a gallery by likeness to a picture of a person."""
 
-import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
-from resight.arrays import FloatArray
-from resight.data.images import Box, Picture, crop, decode
-from resight.embedding.batch import list_pictures
+from resight.data.images import Box, Picture, decode
 from resight.embedding.files import ModelSource, load
-from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, check_choice, needs_extra
 from resight.formats.atomic import output_path
 from resight.formats.versions import STORE_MARKER
+from resight.ingest.scenes import PeopleFinder
 from resight.ranking.distances import METRICS
 from resight.ranking.rerankers import check_reranker
-from resight.report.strips import Strip, Tile, gate_weights
-from resight.search.folder import search_folder
-from resight.search.hits import Hit, Hits
-
-
-@dataclass(frozen=True)
-class Query:
-    """One person's pictures, and the model's outputs with a row for each."""
-
-    name: str
-    images: Sequence[Image.Image]
-    outputs: Mapping[str, FloatArray]
+from resight.search.folder import FolderSearch
+from resight.search.hits import Hits
+from resight.search.queries import Choice, embed_queries, person_in_box
+from resight.search.results import to_strip
+from resight.video.detector import DetectorSource, load_detector
 
 
 def search(query: Picture | Sequence[Picture], gallery: str | Path, **options: Any) -> Hits:
@@ -48,6 +37,9 @@ def search_each(
     metric: str = "cosine",
     rerank: str | None = None,
     box: Box | None = None,
+    person: int | None = None,
+    pictures: str = "auto",
+    detector: DetectorSource = None,
     same_person: bool = False,
     camera: str | Sequence[str] | None = None,
     after: str | datetime | None = None,
@@ -60,8 +52,11 @@ def search_each(
 
     Args:
         queries: Paths, PIL images or uint8 RGB arrays. A folder stands for the pictures in it.
-        gallery: A folder of crops, a store, or a `.npz` file that `embed` made with the same model.
+        gallery: A folder of crops, scenes and videos; a video; a store; or a `.npz` file from `embed`.
         box: The person in each query picture, as x, y, width and height in pixels.
+        person: The person in a query that shows several, counted from 1 at the left.
+        pictures: `crops` or `scenes` for what the pictures show, or `auto` to judge each by its shape.
+        detector: A `.onnx` file, or a Transformers detector's name or folder, for scenes and videos.
         same_person: Join the queries into one search, by the mean of their vectors.
         camera, after, before: In a store, only items of these cameras, seen in this period.
         report: An HTML file to write.
@@ -83,23 +78,26 @@ def search_each(
         )
     opened = store.model if store else load(model)
     check_reranker(rerank, opened.info)
-    asked = _embed_queries(opened, queries, box, same_person)
-    people = [(query.name, query.outputs["embedding"]) for query in asked]
+    # A detector that the user names is loaded at once, so that a wrong one stops the search.
+    finder = PeopleFinder(detector and load_detector(detector), pictures)
+    asked, skipped = embed_queries(opened, queries, Choice(finder, box, person), same_person, bool(target))
+    people = [(query.name, query.vectors) for query in asked]
     if store:
-        searches = [store.search(*person, top, metric, rerank, camera, after, before) for person in people]
+        searches = [store.search(*each, top, metric, rerank, camera, after, before) for each in people]
     else:
-        searches = search_folder(Path(gallery), opened, people, top, metric, rerank)
+        folder = FolderSearch(Path(gallery), opened, finder, with_thumbnails=bool(target))
+        searches = folder.search_each(people, top, metric, rerank)
+    all_skipped = (*skipped, *searches[0].skipped)
+    searches = [replace(hits, skipped=all_skipped) for hits in searches]
     if target:
         from resight.report.search import write_search_report  # Jinja is slow to import.
 
-        strips = []
-        for query, hits in zip(asked, searches, strict=True):
-            pictures: Sequence[Picture] = store.crops(hits) if store else [hit.path for hit in hits]
-            tiles = [_tile(*both, query.name, identities or {}) for both in zip(hits, pictures, strict=True)]
-            means = {name: rows.mean(axis=0, keepdims=True) for name, rows in query.outputs.items()}
-            gate = gate_weights(means, opened.info.parts, 0)
-            strips.append(Strip(query.name, query.images, tiles, gate, hits.verdict))
-        write_search_report(target, strips, searches[0].searched, metric, rerank, searches[0].skipped)
+        best_crops = store.crops if store else folder.best_crops
+        strips = [
+            to_strip(query, hits, best_crops(hits), opened.info.parts, identities or {})
+            for query, hits in zip(asked, searches, strict=True)
+        ]
+        write_search_report(target, strips, searches[0].searched, metric, rerank, all_skipped)
     return searches
 
 
@@ -107,28 +105,4 @@ def read_query(picture: Picture, name: str, box: Sequence[float] | None) -> Imag
     """The person in `box`, which is x, y, width and height; or the whole picture."""
     image = decode(picture)
     with blamed_on(name):
-        if box is not None and all(0 <= value <= 1 for value in box):
-            raise ResightError("the box lies within 0–1. Multiply it by the picture's size to give pixels.")
-        return image if box is None else crop(image, (box[0], box[1], box[0] + box[2], box[1] + box[3]))
-
-
-def _embed_queries(model: Model, queries: Sequence[Picture], box: Box | None, joined: bool) -> list[Query]:
-    if isinstance(queries, str | os.PathLike) or not len(queries):
-        raise ResightError("Give a list of one or more query pictures.")
-    names, images = [], []
-    for number, query in enumerate(queries, start=1):
-        for picture in list_pictures([Path(query)]) if isinstance(query, str | os.PathLike) else [query]:
-            names.append(str(picture) if isinstance(picture, Path) else f"picture {number}")
-            images.append(read_query(picture, names[-1], box))
-    outputs = model.outputs(images)
-    return [
-        Query(" + ".join(names[rows]), images[rows], {key: each[rows] for key, each in outputs.items()})
-        for rows in ([np.s_[:]] if joined else [np.s_[row : row + 1] for row in range(len(names))])
-    ]
-
-
-def _tile(hit: Hit, picture: Picture, query: str, identities: Mapping[str, str]) -> Tile:
-    known = query in identities and hit.path in identities
-    right = identities[hit.path] == identities[query] if known else None
-    notes = ["match" if hit.match else "", hit.item.camera, hit.item.when] if hit.item else []
-    return Tile(hit.path, hit.distance, right, picture, list(filter(None, notes)))
+        return image if box is None else person_in_box(image, box)

@@ -1,0 +1,1 @@
+"""The networks that find people: ONNX exports, Transformers models, and the default detector."""
