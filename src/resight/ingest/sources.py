@@ -47,7 +47,10 @@ class Sources:
             with needs_extra("video", "Adding a video"):
                 from resight.video.mot import BoxFile
             if boxes is not None:
-                self._box_file, self._method = BoxFile(Path(boxes)), file_content(Path(boxes))
+                self._box_file, self._method = (
+                    BoxFile(Path(boxes), self._videos[0]),
+                    file_content(Path(boxes)),
+                )
 
     def add_to(self, writer: Writer) -> None:
         """Unreadable files are skipped and listed, unless nothing else is left."""

@@ -1,92 +1,97 @@
-"""Tracks from a MOTChallenge file: frame, track, left, top, width, height and, optionally, confidence."""
+"""The tracks that another tracker found in a video, checked against that video."""
 
-import math
-import re
-from array import array
-from collections.abc import Iterator
+import hashlib
+from math import inf
 from pathlib import Path
 
 import numpy as np
 
+from resight.arrays import IntArray
 from resight.errors import ResightError
-from resight.video.detections import Detections
-from resight.video.frames import Frame
+from resight.video.boxes.rows import BoxRows, one_box_per_track_and_frame
+from resight.video.boxes.tables import read_box_table
+from resight.video.boxes.ultralytics import read_label_folder
+from resight.video.detections import Detections, areas
+from resight.video.frames import Frame, read_frames
+from resight.video.timeline import read_timeline
 
-LAYOUT = "frame,id,left,top,width,height"
 # Trackers follow people a little past the edge. More than this share means another frame size.
 MOST_OUTSIDE = 0.1
-HEADER = re.compile(r"\W*frame\w*(\W+\w+){3}\W+(\w+_)?w(idth)?\W+(\w+_)?h(eight)?\b", re.IGNORECASE)
+FRAMES_TO_MEASURE = 8
+# Scales the score of a box in a frame that may be garbled, so that any other is preferred as a crop.
+DAMAGED_FRAME_WEIGHT = 1e-3
 
 
 class BoxFile:
-    def __init__(self, path: Path):
-        values = array("d")
-        for row in _rows(path):
-            values.extend(row)
-        rows = np.frombuffer(values).reshape(-1, 7)
-        if not len(rows):
-            raise ResightError(f"{path} holds no boxes. Give lines of {LAYOUT}.")
-        if rows[:, 4:6].max() <= 1:
-            raise ResightError(f"{path}: the boxes lie within 0–1. Give them in pixels.")
-        # True boxes mark what is to be ignored with a confidence of 0. Some trackers write 0 throughout.
-        rows = np.unique(rows[rows[:, 6] != 0] if rows[:, 6].any() else rows, axis=0)
-        if len(twice := rows[1:][(rows[1:, :2] == rows[:-1, :2]).all(axis=1)]):
+    """A `BoxSource` that reads a table of boxes, Ultralytics' labels or a MOTChallenge sequence's truth.
+
+    Boxes that cannot belong to `video` are refused at once, before any work is done with them.
+
+    Attributes:
+        frames: The numbers of the frames that have boxes.
+    """
+
+    def __init__(self, path: Path, video: Path):
+        self._timeline = read_timeline(video)
+        last_frame, size = int(self._timeline.numbers[-1]), next(read_frames(video, quiet=True)).size
+        self._rows = rows = one_box_per_track_and_frame(path, _read(path, video, size, last_frame))
+        if rows.frames[-1] > last_frame:
             raise ResightError(
-                f"{path}: track {twice[0, 1]:.0f} has two boxes in frame {twice[0, 0]:.0f}. "
-                "Give each person a track number of their own."
+                f"{path} has boxes up to frame {rows.frames[-1]:,}, and the video ends at frame "
+                f"{last_frame:,}. Give this video's own file."
             )
-        self._frames, tracks = rows[:, 0].astype(int), rows[:, 1].astype(int)
-        boxes = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
-        self._all = Detections(tracks, boxes, np.where(rows[:, 6] > 0, rows[:, 6], 1))
-        self._ends = dict(zip(tracks.tolist(), self._frames.tolist(), strict=True))
-        self._path, self._now, self._size = path, 0, (0, 0)
+        _check_inside(path, rows, video, size)
+        self.frames: IntArray = np.unique(rows.frames)
+        self._ends = dict(zip(rows.tracks.tolist(), rows.frames.tolist(), strict=True))
+        self._now = 0
+
+    @property
+    def digest(self) -> str:
+        """A hash of the boxes, which does not depend on how the file writes them."""
+        return self.digest_until(inf)
+
+    def digest_until(self, seconds: float) -> str:
+        """The hash of a file that holds only the boxes up to this second."""
+        last_frame = self._timeline.numbers[self._timeline.seconds <= seconds].max(initial=0)
+        rows = self._rows.take(np.flatnonzero(self._rows.frames <= last_frame))
+        numbers = np.column_stack([rows.frames, rows.tracks, rows.corners, rows.scores])
+        return hashlib.sha256(numbers.round(4).astype("<f8").tobytes()).hexdigest()[:16]
 
     def update(self, frame: Frame) -> Detections:
-        self._now, self._size = frame.number, frame.size
-        here = slice(*np.searchsorted(self._frames, [frame.number, frame.number + 1]))
-        return Detections(self._all.tracks[here], self._all.boxes[here], self._all.scores[here])
+        self._now = frame.number
+        here = self._rows.take(slice(*np.searchsorted(self._rows.frames, [frame.number, frame.number + 1])))
+        corners = here.corners * (frame.size * 2) if here.relative else here.corners
+        return Detections(here.tracks, corners, here.scores * (DAMAGED_FRAME_WEIGHT if frame.damaged else 1))
 
     def is_over(self, track: int) -> bool:
         return bool(self._ends[track] <= self._now)
 
     def finish(self) -> None:
-        if self._frames[-1] > self._now:
-            raise ResightError(
-                f"{self._path} has boxes up to frame {self._frames[-1]:,}, and the video ends at frame "
-                f"{self._now:,}. Give this video's own file."
-            )
-        if (self._all.boxes[:, :2] >= self._size).any(axis=1).mean() > MOST_OUTSIDE:
-            raise ResightError(
-                "{}: many boxes lie outside the {}×{} frame. Give them in its pixels.".format(
-                    self._path, *self._size
-                )
-            )
+        """Nothing is left to check."""
 
 
-def _rows(path: Path) -> Iterator[list[float]]:
-    if not path.is_file():
-        raise ResightError(f"{path} does not exist. Give --boxes a MOTChallenge file.")
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for number, line in enumerate(lines, start=1):
-            cells = [
-                c.strip('"') for c in re.split(r"\s*;\s*" if ";" in line else r"\s*,\s*|\s+", line.strip())
-            ]
-            if not any(cells) or HEADER.match(line) or line.startswith("#"):
-                continue
-            try:
-                row = [*map(float, cells[:6]), float(cells[6]) if any(cells[6:7]) else 1.0]
-            except ValueError:
-                row = []
-            if fault := _fault(row):
-                raise ResightError(f"{path}, line {number} {fault}.")
-            yield row
+def _read(path: Path, video: Path, size: tuple[int, int], last_frame: int) -> BoxRows:
+    if (truth := path / "gt" / "gt.txt").is_file():
+        return read_box_table(truth, size, last_frame)
+    if path.is_dir():
+        return read_label_folder(path / "labels" if (path / "labels").is_dir() else path, video)
+    return read_box_table(path, size, last_frame)
 
 
-def _fault(row: list[float]) -> str | None:
-    if len(row) != 7 or not all(map(math.isfinite, row)) or row[0] % 1 or row[1] % 1 or max(row[:2]) > 2**53:
-        return f"is not {LAYOUT}. Give those numbers, with decimal points, in a UTF-8 file"
-    if row[0] < 1:
-        return f"is for frame {row[0]:.0f}, and frames count from 1. Add 1 to every frame number"
-    if row[1] < 0:
-        return "has no track number. Give a tracker's output, or leave out --boxes to use the detector"
-    return None
+def _check_inside(path: Path, rows: BoxRows, video: Path, size: tuple[int, int]) -> None:
+    def outside(width: int, height: int) -> IntArray:
+        limits = (1, 1) if rows.relative else (width, height)
+        return np.flatnonzero(areas(rows.corners.clip(0, limits * 2)) == 0)
+
+    if (areas(rows.corners) == 0).mean() > MOST_OUTSIDE:
+        raise ResightError(f"{path}: many boxes have no width or no height. Check the names of the columns.")
+    allowed = MOST_OUTSIDE * len(rows.frames)
+    if len(suspects := outside(*size)) <= allowed:
+        return
+    # The resolution may change partway, so look at some of the frames in question.
+    sample = rows.frames[suspects[np.linspace(0, len(suspects) - 1, FRAMES_TO_MEASURE).astype(int)]]
+    largest = np.max([size, *(frame.size for frame in read_frames(video, only=sample, quiet=True))], axis=0)
+    if len(outside(*largest)) > allowed:
+        raise ResightError(
+            f"{path}: many boxes lie outside the {largest[0]}×{largest[1]} frame. Give them in its pixels."
+        )

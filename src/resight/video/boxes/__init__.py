@@ -1,0 +1,1 @@
+"""Readers of the files in which other trackers write their boxes."""
