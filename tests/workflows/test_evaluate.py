@@ -180,3 +180,11 @@ def test_camera_norm_says_when_it_has_nothing_to_go_on(cli, figures, toy):
     outcome = cli("evaluate", figures, "--model", toy, "--camera-norm", "--json")
     assert outcome.json["mAP"] == resight.evaluate(figures, model=toy).mAP
     assert "changed nothing" in outcome.err
+
+
+def test_a_tables_tracks_are_scored_as_one_item_each(gallery, toy, tmp_path):
+    """The figures' cameras stand in for the tracks of a single camera."""
+    rows = [f"{picture},{picture.name[:4]},{picture.name[6]}" for picture in sorted(gallery.iterdir())]
+    (tmp_path / "list.csv").write_text("\n".join(["path,identity,track", *rows]))
+    scores = resight.evaluate(tmp_path / "list.csv", model=toy, all_identities=True)
+    assert (scores.queries, scores.gallery, scores.protocol) == (24, 24, "any-camera")

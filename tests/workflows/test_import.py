@@ -97,6 +97,6 @@ def test_unclear_outputs_need_a_choice(tmp_path, outputs):
 @pytest.mark.parametrize("start", [b"PK\x03\x04", b"\x80\x02"], ids=["zip", "pickle"])
 def test_a_pytorch_checkpoint_gets_the_way_to_import_it(tmp_path, start):
     (checkpoint := tmp_path / "osnet.pth").write_bytes(start + bytes(60))
-    for use in (imported,):
+    for use in (resight.load, imported):
         with pytest.raises(ResightError, match=r"PyTorch checkpoint.*resight import"):
             use(checkpoint)
