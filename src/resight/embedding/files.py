@@ -53,7 +53,12 @@ def load(source: ModelSource = None) -> Model:
         with needs_extra("train", f"Running {path}"):
             from resight.embedding.torch_backend import open_safetensors
         return open_safetensors(path)
+    return open_onnx(path)
+
+
+def open_onnx(path: Path, shares_cores: bool = False) -> Model:
+    """Open an ONNX model. `shares_cores` says that it will run while another network does."""
     from resight.embedding.onnx_backend import OnnxBackend
 
-    backend = OnnxBackend(path)
+    backend = OnnxBackend(path, shares_cores)
     return Model(backend, ModelInfo.from_metadata(backend.metadata, path))

@@ -21,17 +21,22 @@ import onnxruntime
 class OnnxSession:
     """An ONNX file, ready to run. Embedders and detectors both run through it.
 
+    Args:
+        shares_cores: Whether other networks run at the same time. Its idle threads then sleep at once.
+
     Attributes:
         inputs: The graph's inputs, each with a `name`, a `type` and a `shape`.
         outputs: Its outputs, likewise, by name.
     """
 
-    def __init__(self, path: Path):
+    def __init__(self, path: Path, shares_cores: bool = False):
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
         # Spinning threads would take the cores from the decoder.
         options.add_session_config_entry("session.force_spinning_stop", "1")
+        if shares_cores:
+            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             source: Path | bytes = path
             str(path).encode()

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.sparse.csgraph import connected_components
 
 from resight.arrays import BoolArray, FloatArray, IntArray
 from resight.video.detections import Boxes, Look, areas, centred_in, heights, intersections, reaches_edge
@@ -125,13 +124,14 @@ def _with_margin(boxes: FloatArray, size: tuple[int, int]) -> FloatArray:
 
 def _merged(boxes: FloatArray) -> FloatArray:
     """Replace boxes that overlap by the box around them, until none do."""
-    while len(boxes) > 1:
-        count, labels = connected_components(intersections(boxes, boxes) > 0, directed=False)
-        if count == len(boxes):
-            break
-        groups = [boxes[labels == label] for label in range(count)]
-        boxes = np.array([[*group[:, :2].min(axis=0), *group[:, 2:].max(axis=0)] for group in groups])
-    return boxes
+    separate = np.empty((0, 4))
+    for box in boxes:
+        while (touched := intersections(separate, box[None])[:, 0] > 0).any():
+            group = np.vstack([separate[touched], box])
+            box = np.concatenate([group[:, :2].min(axis=0), group[:, 2:].max(axis=0)])
+            separate = separate[~touched]
+        separate = np.vstack([separate, box])
+    return separate
 
 
 def _covered(boxes: FloatArray, shape: tuple[int, ...]) -> BoolArray:

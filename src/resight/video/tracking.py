@@ -1,6 +1,8 @@
 """From a video to its finished tracks: detect, link, gather the crops, and embed them."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -9,10 +11,10 @@ import numpy as np
 
 from resight.arrays import FloatArray
 from resight.data.images import crop
-from resight.embedding.files import load
+from resight.embedding.files import BUNDLED, ONNX_NAME, open_onnx
 from resight.embedding.model import Model
 from resight.ranking.distances import unit
-from resight.video.detections import BoxSource, Detections, centres, heights
+from resight.video.detections import BoxSource, Detections, Look, centres, heights
 from resight.video.detector import Detector
 from resight.video.frames import Frame, read_frames
 from resight.video.motion import ChangeWatcher
@@ -20,7 +22,7 @@ from resight.video.timeline import read_timeline
 from resight.video.tracker import Tracker
 from resight.video.tracks import Checkpoint, Track, gather_with_checkpoints
 
-LOOKS_PER_SECOND = 2
+LOOKS_PER_SECOND, LOOKS_AHEAD = 2, 6
 # Something that never moves by this many of its heights must once get this score, or it is an object.
 MOVED, CONVINCING = 0.3, 0.6
 
@@ -28,7 +30,7 @@ MOVED, CONVINCING = 0.3, 0.6
 @cache
 def linking_model() -> Model:
     """The bundled model. Tracks are linked by it whatever the store's, since the thresholds are its own."""
-    return load()
+    return open_onnx(BUNDLED / ONNX_NAME, shares_cores=True)
 
 
 class DetectedTracks:
@@ -36,12 +38,31 @@ class DetectedTracks:
 
     def __init__(self, watcher: ChangeWatcher):
         self._watcher, self._tracker = watcher, Tracker()
+        self._looks: dict[int, Look] = {}
+
+    def looking_ahead(self, frames: Iterator[Frame]) -> Iterator[Frame]:
+        """The same frames, decoded and looked at in another thread while earlier ones are being linked."""
+
+        def advance() -> Frame | None:
+            if frame := next(frames, None):
+                self._looks[frame.number] = self._watcher.look(frame)
+            return frame
+
+        worker = ThreadPoolExecutor(1)
+        try:
+            coming = deque(worker.submit(advance) for _ in range(LOOKS_AHEAD))
+            while frame := coming.popleft().result():
+                coming.append(worker.submit(advance))
+                yield frame
+        finally:
+            worker.shutdown(cancel_futures=True)
 
     def update(self, frame: Frame) -> Detections:
         def embed(corners: FloatArray) -> FloatArray:
             return unit(linking_model().embed(crop(frame.image(), tuple(box)) for box in corners))
 
-        return self._tracker.update(frame.seconds, self._watcher.look(frame), frame.size, embed)
+        look = self._looks.pop(frame.number, None) or self._watcher.look(frame)
+        return self._tracker.update(frame.seconds, look, frame.size, embed)
 
     def is_over(self, track: int) -> bool:
         return track not in self._tracker.targets
@@ -66,8 +87,9 @@ def read_tracks(
         checkpoint_due: Asked after each frame that is looked at. A checkpoint also follows the last frame.
     """
     if isinstance(people, Detector):
-        frames = read_frames(path, start=after or 0.0, per_second=LOOKS_PER_SECOND)
-        source: BoxSource = DetectedTracks(ChangeWatcher(people))
+        detected = DetectedTracks(ChangeWatcher(people))
+        frames = detected.looking_ahead(read_frames(path, start=after or 0.0, per_second=LOOKS_PER_SECOND))
+        source: BoxSource = detected
         timeline = read_timeline(path)
         frequent_looks = timeline.step < 0.99 and timeline.seconds[-1] >= 1 / LOOKS_PER_SECOND
     else:

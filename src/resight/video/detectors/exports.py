@@ -43,7 +43,7 @@ SQUARE_MODELS = ("rt_detr", "rt_detr_v2", "d_fine")
 
 
 def open_export(path: Path) -> Network:
-    session = OnnxSession(path)
+    session = OnnxSession(path, shares_cores=True)
     image, outputs = session.inputs[0], set(session.outputs)
     known_types = all(each.type in TENSOR_TYPES for each in session.inputs)
     if not known_types or len(image.shape) != 4 or image.shape[1] == 1:
