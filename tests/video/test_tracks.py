@@ -22,7 +22,8 @@ class CountingFrame:
 def test_a_track_is_given_up_as_it_ends(tmp_path):
     boxes, read = film(tmp_path / "v.mp4", {1: (1, 3), 2: (2, 9)}), []
     frames = (read.append(frame.number) or frame for frame in read_frames(tmp_path / "v.mp4"))
-    assert [(track.number, read[-1]) for track in gather(frames, BoxFile(boxes))] == [(1, 3), (2, 9)]
+    tracks = gather(frames, BoxFile(boxes, tmp_path / "v.mp4"))
+    assert [(track.number, read[-1]) for track in tracks] == [(1, 3), (2, 9)]
 
 
 def test_a_long_track_keeps_a_few_crops_from_all_over_and_converts_few_frames():

@@ -61,9 +61,6 @@ class BoxSource(Protocol):
     def is_over(self, track: int) -> bool:
         """Whether no later frame will show this track."""
 
-    def finish(self) -> None:
-        """Called after the last frame."""
-
 
 def heights(boxes: FloatArray) -> FloatArray:
     return np.asarray(boxes[..., 3] - boxes[..., 1])

@@ -30,8 +30,8 @@ ALIKE, APPEARANCE_WEIGHT = 0.47, 20.0
 # The weight of a new vector in a track's running mean.
 APPEARANCE_UPDATE = 0.2
 # Under a steady camera, a box is not embedded if motion gives one track this much evidence, this much more
-# than any other pair, and that track's appearance is no older than this many seconds.
-PLAIN, CLEAR_LEAD, REFRESH_SECONDS = 1.5, 3.0, 4.0
+# than any other pair, and that track has this many vectors, the last no older than this many seconds.
+PLAIN, CLEAR_LEAD, ENOUGH_VECTORS, REFRESH_SECONDS = 1.0, 2.0, 3, 8.0
 # In seconds: how long a track waits for someone who has vanished, and how soon they must have been about
 # to cross the frame's edge to count as gone.
 PATIENCE, LEAVING_SECONDS = 5.0, 1.0
@@ -106,6 +106,11 @@ class Target:
             self.vectors_seen += 1
             mean = self.vector + max(APPEARANCE_UPDATE, 1 / self.vectors_seen) * (vector - self.vector)
             self.vector, self.embedded = mean / np.linalg.norm(mean), seconds
+
+    def is_familiar(self, seconds: float) -> bool:
+        """Whether they were seen at the last look, and their appearance is well enough known for now."""
+        is_recent = seconds - self.embedded < REFRESH_SECONDS
+        return not self.missed and self.vectors_seen >= ENOUGH_VECTORS and is_recent
 
     def is_awaited(self, seconds: float, size: tuple[int, int]) -> bool:
         """Whether a box at this second may still be this person's."""
@@ -183,10 +188,7 @@ def _associate(
     plain = {
         column: row
         for row, column in best_pairs(evidence)
-        if steady
-        and _is_plain(evidence, row, column)
-        and seconds - targets[row].embedded < REFRESH_SECONDS
-        and not targets[row].missed
+        if steady and targets[row].is_familiar(seconds) and _is_plain(evidence, row, column)
     }
     links = {column: targets[row] for column, row in plain.items()}
     rows = [row for row in range(len(targets)) if row not in plain.values()]

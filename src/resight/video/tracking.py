@@ -67,9 +67,6 @@ class DetectedTracks:
     def is_over(self, track: int) -> bool:
         return track not in self._tracker.targets
 
-    def finish(self) -> None:
-        """A detector has nothing to check at the end."""
-
 
 def read_tracks(
     path: Path,

@@ -121,7 +121,6 @@ def gather_with_checkpoints(
             yield in_view.pop(number).as_track(unfinished=False)
         if checkpoint_due and checkpoint_due():
             yield Checkpoint(reached, [each.as_track(unfinished=True) for each in in_view.values()])
-    source.finish()
     yield from (each.as_track(unfinished=True) for each in in_view.values())
     if reached is not None:
         yield Checkpoint(reached, [])
