@@ -1,9 +1,10 @@
-"""A store of a million generated vectors, beside an exact NumPy scan and FAISS."""
+"""What a store's commands cost at two sizes, and its search of a million vectors beside NumPy and FAISS."""
 
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +17,28 @@ from benchmarks.measuring import job
 from resight.arrays import FloatArray
 from resight.ranking.distances import unit
 from resight.search.store import StoreSearch
-from resight.store import maintenance, nearest
 from resight.store.items import Entry, Item
-from resight.store.writer import writing
+from resight.store.recordings import Recording
+from resight.store.writer import open_or_create, writing
 
 ITEMS, QUERIES, TOP = 1_000_000, 100, 10
+GENERATED_AT_ONCE = 40_000
+
+
+def fill(folder: Path, batches: Iterable[FloatArray]) -> None:
+    """Make a store for the bundled model whose items have these vectors, ids counted from 0, and no crop."""
+    shutil.rmtree(folder, ignore_errors=True)
+    store, now = open_or_create(folder), datetime.now(UTC)
+    with writing(store) as writer:
+        for vectors in batches:
+            entries = []
+            for number, vector in enumerate(vectors, writer.state.slots):
+                recording = writer.recordings.save(Recording("picture", f"/{number}.jpg", number, number))
+                item = Item(
+                    str(number), f"/{number}.jpg", "", None, now, [0, 0, 64, 128], recording=recording
+                )
+                entries.append(Entry(item, vector[None], [b""]))
+            writer.put(entries)
 
 
 def _timed(search: Callable[[FloatArray], list[int]], queries: FloatArray) -> dict[str, Any]:
@@ -40,43 +58,36 @@ def search_store(folder: str, queries: str) -> dict[str, Any]:
     )
 
 
-def _fill(folder: Path, real: resight.Embeddings) -> tuple[FloatArray, FloatArray]:
-    """Returns the stored vectors at unit length, and further pictures of the same people to ask with."""
-    shutil.rmtree(folder, ignore_errors=True)
-    stored, now = np.empty((ITEMS, real.vectors.shape[1]), np.float32), datetime.now(UTC)
-    batches = people(real, ITEMS + QUERIES, 40_000)
-    with writing(folder, create=True) as writer:
-        for start, (vectors, _) in zip(range(0, ITEMS, 40_000), batches, strict=False):
-            stored[start : start + len(vectors)] = unit(vectors)
-            items = (
-                Item(str(start + n), f"{start + n}.jpg", "", None, now, [], "", "")
-                for n in range(len(vectors))
-            )
-            writer.put([Entry(item, vector[None], []) for item, vector in zip(items, vectors, strict=True)])
-    return stored, unit(next(batches)[0])
-
-
 def _faiss(stored: FloatArray, queries: FloatArray) -> dict[str, Any]:
-    """The store's kind of index, with the same settings, but with all vectors held in memory."""
+    """IVF with one bit a value (RaBitQ), probing a quarter of the lists, with all vectors in memory."""
     import faiss
 
-    lists = ITEMS // maintenance.ROWS_PER_PARTITION
+    lists = ITEMS // 2048
     index = faiss.index_factory(stored.shape[1], f"IVF{lists},RaBitQfs,RFlat", faiss.METRIC_INNER_PRODUCT)
     index.train(stored[: 64 * lists])
     index.add(stored)
-    faiss.extract_index_ivf(index).nprobe = nearest.probed_partitions(ITEMS)
-    index.k_factor = nearest.REFINED / TOP
+    faiss.extract_index_ivf(index).nprobe = lists // 4
+    index.k_factor = 4
     return _timed(lambda query: index.search(query[None], TOP)[1][0].tolist(), queries)
 
 
 def million(inputs: Inputs) -> dict[str, Any]:
     folder, asked = inputs.work / "million", inputs.work / "queries.npy"
-    stored, queries = _fill(folder, resight.Embeddings.load(inputs.embedded(None)))
+    real = resight.Embeddings.load(inputs.embedded(None))
+    stored = np.empty((ITEMS + QUERIES, real.vectors.shape[1]), np.float32)
+    starts = range(0, len(stored), GENERATED_AT_ONCE)
+    for start, (vectors, _) in zip(starts, people(real, len(stored), GENERATED_AT_ONCE), strict=True):
+        stored[start : start + len(vectors)] = unit(vectors)
+    stored, queries = stored[:ITEMS], stored[ITEMS:]
+    fill(folder, np.array_split(stored, ITEMS // GENERATED_AT_ONCE))
     np.save(asked, queries)
     ours = job("store", "search_store", folder, asked)
     exact = _timed(lambda query: np.argpartition(stored @ -query, TOP)[:TOP].tolist(), queries)
+    sides = {"resight": ours.answer, "numpy": exact}
+    if find_spec("faiss"):
+        sides["faiss"] = _faiss(stored, queries)
     results = {}
-    for name, side in {"resight": ours.answer, "faiss": _faiss(stored, queries), "numpy": exact}.items():
+    for name, side in sides.items():
         shared = [len(set(a) & set(b)) for a, b in zip(side["found"], exact["found"], strict=True)]
         results[name] = {"milliseconds": side["milliseconds"], "recall": float(np.mean(shared)) / TOP}
     ratio = exact["milliseconds"] / ours.answer["milliseconds"]

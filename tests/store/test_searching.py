@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 import resight
 from resight import Gallery, ResightError
 from resight.search.store import StoreSearch
-from resight.store import maintenance, nearest
+from resight.store import index, nearest
 from resight.store.items import Entry
 from resight.store.store import Store
 from resight.store.writer import writing
@@ -72,26 +73,35 @@ def test_a_report_shows_the_stored_crops_of_files_that_are_gone(query, toy, tmp_
     assert (page.count("<img"), "<script>" in page, "&lt;script&gt;" in page) == (2, False, True)
 
 
-def test_past_the_limit_an_index_is_built_used_and_renewed_by_erasure(store, query, monkeypatch):
-    monkeypatch.setattr(maintenance, "EXACT_UP_TO", 500)
-    monkeypatch.setattr(maintenance, "ROWS_PER_PARTITION", 50)
+def test_past_the_limit_an_index_is_built_used_and_erased_from(store, query, tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "EXACT_UP_TO", 500)
+    monkeypatch.setattr(index, "FEWEST_AXES", 8)
+    monkeypatch.setattr(index, "MOST_AXES", 8)
     assert not store.info()["indexed"]
-    item, _, crops = Store(store.path).entry(store.items()[0].id)
+    item, _, crops, _ = Store(store.path).entry(store.items()[0].id)
     vectors = np.random.default_rng(0).normal(size=(1000, 24)).astype(np.float32)
     with writing(store.path) as writer:
+        cameras = ["rare" if n % 3 == 0 else "usual" for n in range(1000)]
         writer.put(
-            [Entry(type(item)(**vars(item) | {"id": str(n)}), v[None], crops) for n, v in enumerate(vectors)]
+            [Entry(replace(item, id=str(n), camera=cameras[n]), vectors[[n]], crops) for n in range(1000)]
         )
     opened = StoreSearch(store.path)
-    assert [opened.search("", vectors[n : n + 1])[0].item.id for n in range(20)] == list(map(str, range(20)))
+
+    def found(number, **options):
+        return [hit.item.id for hit in opened.search("", vectors[[number]], **options)]
+
+    assert [found(n, camera=cameras[n])[0] for n in range(20)] == list(map(str, range(20)))
     store.add(query)
     assert resight.search(query, store)[0].path == str(query)
-    assert len(opened.search("", vectors[:1], top=1000)) == 1000
+    assert len(found(0, top=1000)) == 1000
+    exact = set(found(0, top=1041)[:10])
     with monkeypatch.context() as patch:
-        patch.setattr(nearest, "probed_partitions", lambda _: 1)
-        assert len(opened.search("", vectors[:1], top=500)) < 500
-    before = set(store.path.rglob("_indices/*/*"))
-    store.remove("7")
-    assert before and not before & set(store.path.rglob("_indices/*/*"))
-    assert store.info()["indexed"]
-    assert opened.search("", vectors[7:8])[0].item.id != "7"
+        patch.setattr(nearest, "FEWEST_MEASURED", 0)
+        assert set(found(0)) != exact
+    sketches = opened.index.sketches
+    sketch = sketches.read(np.array([47])).tobytes()
+    store.remove(["7", "8"])
+    assert sketch not in sketches.path.read_bytes()
+    assert (found(7)[0] != "7", found(999)[0], store.info()["indexed"]) == (True, "999", True)
+    store.remove(list(map(str, range(100, 1000))))
+    assert (list(store.path.rglob("index-*")), found(9)[0]) == ([], "9")

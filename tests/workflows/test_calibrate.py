@@ -8,7 +8,7 @@ from tiny import toy_model
 
 import resight
 from resight import Gallery, ResightError
-from resight.store.items import embed_entries, encode_crop
+from resight.store.items import Entry, embed_entries, encode_crop
 from resight.store.writer import writing
 
 
@@ -59,7 +59,11 @@ def test_a_track_matches_by_its_nearest_crop(people, tmp_path):
     resight.calibrate(people, cast(tmp_path / "labelled", range(40)))
     crops = [encode_crop(outfit(person, 1)) for person in range(201, 207)]
     with writing(people.path) as writer:
-        writer.put(embed_entries(writer.store.model, [(replace(people.items()[0], id="t", track=1), crops)]))
+        writer.put(
+            embed_entries(
+                writer.store.model, [Entry(replace(people.items()[0], id="t", track=1), None, crops)]
+            )
+        )
     hits = resight.search(outfit(201, 2), people, top=41)
     assert [(hit.item.id, hit.distance > hits.threshold) for hit in hits if hit.match] == [("t", True)]
 

@@ -1,6 +1,7 @@
 """The gallery commands, which keep a store."""
 
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -11,45 +12,69 @@ from resight.cli.options import (
     AfterOption,
     BeforeOption,
     CamerasOption,
+    DetectorOption,
     JsonOption,
     ModelOption,
+    PicturesOption,
     StoreArgument,
 )
-from resight.cli.output import ITEM_HEADER, item_cells, print_json, print_result, print_table
+from resight.cli.output import ITEM_HEADER, item_cells, print_json_list, print_result, print_table
+from resight.formats.times import show_time
 
 app = Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Keep a store of people, from pictures and video."
 )
 SourceOption = Annotated[str | None, Option(metavar="PATH", help="The items from this file or folder.")]
+ItemsArgument = Annotated[
+    list[str] | None, Argument(metavar="[ITEM]...", help="Ids from `list` or a search.")
+]
+AgeOption = Annotated[str | None, Option(metavar="AGE", help="The items older than this: 12h, 30d or 2w.")]
+StartOption = Annotated[
+    str | None, Option(metavar="TIME", help="When the video began, as in 2026-05-04T09:30:00+02:00.")
+]
+ZoneOption = Annotated[
+    str | None,
+    Option(metavar="ZONE", help="The zone of times written without one: Europe/Berlin, +02:00 or UTC."),
+]
 
 
 @app.command()
 def add(
     store: StoreArgument,
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Crops, videos, or folders of them.")],
+    paths: Annotated[
+        list[Path], Argument(metavar="PATH...", help="Pictures, videos, folders of them, or a CSV list.")
+    ],
     camera: Annotated[str | None, Option(metavar="NAME", help="The camera that they are from.")] = None,
-    start: Annotated[
-        str | None, Option(metavar="TIME", help="When the video began, as in 2026-05-04T09:30:00+02:00.")
-    ] = None,
-    boxes: Annotated[Path | None, Option(help="The video's tracks, in MOTChallenge format.")] = None,
-    detector: Annotated[str | None, Option(help="A Transformers detector's hub name or folder.")] = None,
+    start: StartOption = None,
+    timezone: ZoneOption = None,
+    boxes: Annotated[Path | None, Option(help="The video's tracks, as a tracker wrote them.")] = None,
+    detector: DetectorOption = None,
+    pictures: PicturesOption = "auto",
     restore: Annotated[bool, Option("--restore", help="Add even what was removed from the store.")] = False,
     model: ModelOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add pictures and videos, making the store if need be. Only new or changed files are read."""
-    tally = resight.Gallery(store).add(
-        paths, camera=camera, start=start, boxes=boxes, detector=detector, model=model, restore=restore
+    """Add pictures and videos, making the store if need be. Only what is new is analysed."""
+    result = resight.Gallery(store).add(
+        paths,
+        camera=camera,
+        start=start,
+        timezone=timezone,
+        boxes=boxes,
+        detector=detector,
+        pictures=pictures,
+        model=model,
+        restore=restore,
     )
     others = {
-        "updated": tally.updated,
-        "unchanged": tally.unchanged,
-        "older tracks replaced": tally.replaced,
-        "removed earlier and kept out": tally.kept_out,
-        "unreadable files skipped": len(tally.skipped),
+        "updated": result.updated,
+        "unchanged": result.unchanged,
+        "older tracks replaced": result.replaced,
+        "removed earlier and kept out": result.kept_out,
+        "files skipped": len(result.skipped),
     }
     more = "".join(f"; {count:,} {label}" for label, count in others.items() if count)
-    print_result(as_json, asdict(tally), f"Added {tally.added:,} items to {store}{more}.")
+    print_result(as_json, asdict(result), f"Added {result.added:,} items to {store}{more}.")
 
 
 @app.command("list")
@@ -67,7 +92,7 @@ def list_items(
         camera=camera, after=after, before=before, source=source, limit=limit
     )
     if as_json:
-        print_json({"items": [item.to_json() for item in items]})
+        print_json_list("items", (item.to_json() for item in items))
     else:
         print_table(ITEM_HEADER, [item_cells(item) for item in items], "<<<<")
 
@@ -80,12 +105,11 @@ def info(store: StoreArgument, as_json: JsonOption = False) -> None:
     calibration = facts["calibration"] and "{false_match_rate:.2%} false matches".format(
         **facts["calibration"]
     )
+    period = [show_time(datetime.fromisoformat(facts[end])) for end in ("first", "last") if facts[end]]
     lines = [
         "{path}: {items:,} items ({tracks:,} tracks) from {sources:,} files".format(**facts),
         f"Cameras: {cameras or 'none'}",
-        "Times: {first} to {last}; {untimed:,} items have none".format(**facts)
-        if facts["first"]
-        else "Times: none",
+        f"Times: {' to '.join(period)}; {facts['untimed']:,} items have none" if period else "Times: none",
         "Model: {model}, {width:,} values".format(**facts),
         f"Search: {'through an index' if facts['indexed'] else 'exact'}",
         f"Calibration: {calibration or 'none, so searches only rank'}",
@@ -94,13 +118,29 @@ def info(store: StoreArgument, as_json: JsonOption = False) -> None:
 
 
 @app.command()
+def relabel(
+    store: StoreArgument,
+    items: ItemsArgument = None,
+    source: SourceOption = None,
+    older_than: AgeOption = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="Their new camera.")] = None,
+    start: StartOption = None,
+    timezone: ZoneOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Give a new camera or start time to the items that meet every condition given."""
+    count = resight.Gallery(store).relabel(
+        items, source=source, older_than=older_than, camera=camera, start=start, timezone=timezone
+    )
+    print_result(as_json, {"relabelled": count}, f"Relabelled {count:,} items in {store}.")
+
+
+@app.command()
 def remove(
     store: StoreArgument,
-    items: Annotated[
-        list[str] | None, Argument(metavar="[ITEM]...", help="Ids from `list` or a search.")
-    ] = None,
+    items: ItemsArgument = None,
     source: SourceOption = None,
-    older_than: Annotated[str | None, Option(metavar="AGE", help="As in 12h, 30d or 2w.")] = None,
+    older_than: AgeOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Erase the items that meet every condition given. Adding their files again does not bring them back."""

@@ -1,7 +1,7 @@
 """Results on standard output. Text is printed as it is, never read as markup or cut to fit."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +15,12 @@ ITEM_HEADER = ("item", "camera", "seen", "path")
 
 def print_json(document: object) -> None:
     print(json.dumps(document, indent=2))
+
+
+def print_json_list(key: str, rows: Iterable[object]) -> None:
+    """Print a document of one list, a row to a line, which is several times quicker than indenting it."""
+    lines = ",".join(f"\n  {json.dumps(row)}" for row in rows)
+    print(f"{{{json.dumps(key)}: [{lines}\n]}}")
 
 
 def print_result(as_json: bool, document: object, sentence: str) -> None:
@@ -42,7 +48,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], align: 
 
 
 def item_cells(item: "Item") -> list[str]:
-    return [item.id, item.camera, item.when, item.source]
+    return [item.id, item.camera, item.when, f"{item.source} (gone)" if item.gone else item.source]
 
 
 def note_report(path: Path | None) -> None:

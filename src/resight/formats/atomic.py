@@ -1,10 +1,11 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Writes that survive an interruption. Most leave either the old file or the whole new one."""
 
 import os
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from resight.errors import ResightError
 
@@ -26,6 +27,41 @@ def atomic_path(target: Path) -> Iterator[Path]:
 def write_text(target: Path, text: str) -> None:
     with atomic_path(target) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
+
+
+@contextmanager
+def open_in_place(path: Path) -> Iterator[BinaryIO]:
+    """Open a file, new or old, to write parts of it. What was written is on the disk when the block ends."""
+    is_new = not path.exists()
+    with path.open("wb" if is_new else "r+b") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+    if is_new:
+        sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Put a folder's new names on the disk, on the systems that allow it."""
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def shorten(path: Path, size: int) -> None:
+    """Overwrite whatever a file holds past `size` with zeros, and cut it off."""
+    excess = path.stat().st_size - size if path.exists() else 0
+    if excess > 0:
+        with open_in_place(path) as file:
+            file.seek(size)
+            for done in range(0, excess, 1 << 20):
+                file.write(bytes(min(excess - done, 1 << 20)))
+        # Windows cannot shorten a file that a reader has mapped. The zeros then stay.
+        with suppress(PermissionError):
+            os.truncate(path, size)
 
 
 def output_path(path: str | Path, *suffixes: str) -> Path:

@@ -1,88 +1,194 @@
-"""What `gallery add` was pointed at: checked before the store is touched, then added."""
+"""What `gallery add` was asked to do, checked before the store is touched."""
 
+import hashlib
+from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import dataclass, replace
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from resight.data.images import VIDEO_SUFFIXES, find_images
-from resight.errors import ResightError, first_few, needs_extra
-from resight.ingest.adding import AddOptions
-from resight.ingest.pictures import PictureAdder, file_content
-from resight.store.selection import source_name
-from resight.store.writer import Writer
+from resight.data.images import SUFFIXES
+from resight.data.table import read_rows
+from resight.errors import ResightError, first_few
+from resight.formats.times import parse_time
+from resight.formats.versions import STORE_MARKER
+from resight.ingest.discovery import Found, discover
+from resight.ingest.recognition.files import hash_stat
+from resight.store.items import real_path, storable
+from resight.store.recordings import Kind, Recording
+from resight.store.store import Store
 
 if TYPE_CHECKING:
-    from resight.video.detections import BoxSource
-    from resight.video.detector import Detector
-
-DETECTOR = "facebook/detr-resnet-50"
+    from resight.video.mot import BoxFile
 
 
+@dataclass(frozen=True)
+class AddOptions:
+    """The options of one `add`.
+
+    Attributes:
+        camera, start: Labels for what has none yet.
+        relabels: Whether they replace stored labels too, as they do when a single file is named.
+        zone: For times that are written without one.
+        boxes: The one video's tracks, if they are not to be detected.
+        boxes_file_hash: Of that file's bytes, by which format version 1 identified it.
+        detector: Identifies the detector that was named. If empty, people found in any way are up to date.
+        pictures: Whether pictures are `crops`, `scenes`, or either (`auto`).
+        restore: Whether to add even what was removed.
+    """
+
+    camera: str = ""
+    start: datetime | None = None
+    relabels: bool = False
+    zone: tzinfo | None = None
+    boxes: "BoxFile | None" = None
+    boxes_file_hash: str | None = None
+    detector: str = ""
+    pictures: str = "auto"
+    restore: bool = False
+
+
+@dataclass(frozen=True)
+class Source:
+    """One picture, video or series of pictures to add.
+
+    Attributes:
+        path: As it was named or found. Labels are read from this name.
+        file: The same, absolute and with its links followed.
+        camera, start: The labels that a list gives it.
+        rows: The pictures of a series, in the order of time.
+        track: The number of a series in its list.
+    """
+
+    kind: Kind
+    path: Path
+    file: str
+    camera: str = ""
+    start: datetime | None = None
+    rows: tuple["Source", ...] = ()
+    track: int | None = None
+
+
+@dataclass(frozen=True)
 class Sources:
-    def __init__(
-        self, paths: Sequence[Path], boxes: str | Path | None, detector: str | None, intake: AddOptions
+    """All that one `add` reads.
+
+    Attributes:
+        found: Also lists the files that were passed over.
+        settled: The videos that are stored with a time and are untouched, so that their tags need no reading.
+    """
+
+    pictures: list[Source]
+    series: list[Source]
+    videos: list[Source]
+    found: Found
+    settled: set[Path]
+
+    def __len__(self) -> int:
+        return len(self.pictures) + len(self.series) + len(self.videos)
+
+
+def with_boxes(options: AddOptions, boxes: Path, sources: Sources) -> AddOptions:
+    """The options with a boxes file, which is checked against its video."""
+    if len(sources.videos) != 1 or options.detector:
+        raise ResightError("--boxes gives the tracks of one video. Add one video with it, and no --detector.")
+    from resight.video.mot import BoxFile  # It needs PyAV.
+
+    read = BoxFile(boxes, sources.videos[0].path)
+    file_hash = hashlib.sha256(boxes.read_bytes()).hexdigest()[:16] if boxes.is_file() else None
+    return replace(options, boxes=read, boxes_file_hash=file_hash)
+
+
+def find_sources(paths: Sequence[Path], store: Store | None, zone: tzinfo | None) -> Sources:
+    """The files that `paths` name, hold or list. One that is reached in several ways counts once."""
+    settled: set[Path] = set()
+
+    def known(path: Path) -> str | None:
+        stored = None if store is None or path.suffix.lower() in SUFFIXES else _untouched_video(store, path)
+        if stored and stored.start:
+            settled.add(path)
+        return "video" if stored else None
+
+    found = discover(paths, exclude=lambda folder: (folder / STORE_MARKER).exists(), known=known)
+    listed = [source for table in found.tables for source in _read_list(table, zone)]
+    series = [source for source in listed if source.kind == "series"]
+    in_series = {row.file for source in series for row in source.rows}
+    if single := [source for source in listed if source.kind != "series"]:
+        kinds = discover([source.path for source in single], known=known)
+        videos, pictures = set(kinds.videos), set(kinds.pictures)
+        single = [
+            replace(s, kind="video") if s.path in videos else s
+            for s in single
+            if s.path in videos or s.path in pictures
+        ]
+        found.videos.extend(kinds.videos)
+        found.subfolders.update(kinds.subfolders)
+        found.skipped.extend(kinds.skipped)
+    folders: dict[Path, str] = {}
+    files: dict[str, Source] = {}
+    for source in (
+        *single,
+        *(Source("picture", path, _resolved(path, folders)) for path in found.pictures),
+        *(Source("video", path, _resolved(path, folders)) for path in found.videos),
     ):
-        self._intake, self._detector_name = intake, detector
-        files: dict[str, Path] = {}
-        for path in paths:
-            if not path.exists():
-                raise ResightError(f"{path} does not exist. Check the path.")
-            for file in find_images(path, VIDEO_SUFFIXES) if path.is_dir() else [path]:
-                files.setdefault(source_name(file), file)
-        if not files:
-            raise ResightError(
-                f"There are no pictures or videos in: {', '.join(map(str, paths))}. Check the path."
-            )
-        self._videos = [file for file in files.values() if file.suffix.lower() in VIDEO_SUFFIXES]
-        self._pictures = [file for file in files.values() if file.suffix.lower() not in VIDEO_SUFFIXES]
-        if boxes is not None and (len(self._videos) != 1 or detector):
-            raise ResightError(
-                "--boxes gives the tracks of one video. Add one video with it, and no --detector."
-            )
-        if intake.start and intake.camera and len(self._videos) > 1:
-            raise ResightError("One camera's videos cannot all begin at one --start. Add them one at a time.")
-        self._box_file, self._method = None, detector or ""
-        if self._videos:
-            with needs_extra("video", "Adding a video"):
-                from resight.video.mot import BoxFile
-            if boxes is not None:
-                self._box_file, self._method = (
-                    BoxFile(Path(boxes), self._videos[0]),
-                    file_content(Path(boxes)),
-                )
+        if source.file not in in_series:
+            files.setdefault(source.file, source)
+    of_kind = {
+        kind: [source for source in files.values() if source.kind == kind] for kind in ("picture", "video")
+    }
+    if not files and not series:
+        if found.skipped:
+            raise ResightError(f"None of the files can be read:{first_few(found.skipped)}")
+        raise ResightError(
+            f"There are no pictures or videos in: {', '.join(map(str, paths))}. Check the path."
+        )
+    return Sources(of_kind["picture"], series, of_kind["video"], found, settled)
 
-    def add_to(self, writer: Writer) -> None:
-        """Unreadable files are skipped and listed, unless nothing else is left."""
-        if self._pictures:
-            PictureAdder(writer, self._intake).add(self._pictures)
-        if self._videos:
-            self._add_videos(writer)
-        skipped = self._intake.tally.skipped
-        if len(skipped) == len(self._pictures) + len(self._videos):
-            raise ResightError(f"None of the files can be read:{first_few(skipped)}")
 
-    def _add_videos(self, writer: Writer) -> None:
-        from resight.ingest.footage import add_video, follow_moves
-        from resight.video.frames import UnreadableVideo
+def _untouched_video(store: Store, path: Path) -> Recording | None:
+    with store.reading() as snapshot:
+        here = snapshot.recordings.at_paths([real_path(path)])
+    return next(
+        (each for each in here if each.kind == "video" and each.stat_hash == hash_stat(str(path))), None
+    )
 
-        follow_moves(writer, self._videos)
-        for video in self._videos:
-            try:
-                add_video(writer, self._intake, video, self._method, self._finder)
-            except UnreadableVideo as error:
-                self._intake.skip(error)
 
-    def _finder(self) -> "BoxSource":
-        if self._box_file:
-            return self._box_file
-        detector = self._detector
-        from resight.video.detector import DetectedTracks
+def _resolved(path: Path, folders: dict[Path, str]) -> str:
+    """As `real_path`, but resolving each folder only once."""
+    if path.is_symlink() or path.name in ("", ".."):
+        return real_path(path)
+    if path.parent not in folders:
+        folders[path.parent] = real_path(path.parent)
+    return str(Path(folders[path.parent], path.name))
 
-        return DetectedTracks(detector)
 
-    @cached_property
-    def _detector(self) -> "Detector":
-        with needs_extra("video", "Detecting people"):
-            from resight.video.detector import Detector
-        return Detector(self._detector_name or DETECTOR)
+def _read_list(table: Path, zone: tzinfo | None) -> list[Source]:
+    """A source for each row with no track, and one for all the rows of each camera's track."""
+    rows: dict[str, tuple[Source, str]] = {}
+    for row in read_rows(table, required=("path",), optional=("camera", "track", "time")):
+        path, track = row.file("path"), row.label("track")
+        time = parse_time(row["time"], f"{row.where}: the time", zone) if row["time"] else None
+        source = Source("picture", path, real_path(path), storable(row.label("camera")), time)
+        earlier, earlier_track = rows.setdefault(source.file, (source, track))
+        if (earlier.camera, earlier.start, earlier_track) != (source.camera, source.start, track):
+            raise ResightError(f"{row.where}: {row['path']} is listed above with other labels. Keep one row.")
+    if not rows:
+        raise ResightError(f"{table} lists no files. Give a row for each below the header.")
+    tracks = defaultdict(list)
+    for source, track in rows.values():
+        if track and track != "-1":
+            tracks[source.camera, track].append(source)
+    alone = [source for source, track in rows.values() if track in ("", "-1")]
+    return alone + [
+        _series(members, int(track) if track.isdecimal() and len(track) < 19 else number)
+        for number, ((_, track), members) in enumerate(tracks.items(), start=1)
+    ]
+
+
+def _series(rows: list[Source], track: int) -> Source:
+    timed = sorted(
+        (row for row in rows if row.start), key=lambda row: row.start.timestamp() if row.start else 0
+    )
+    ordered = (*timed, *(row for row in rows if not row.start))
+    return replace(ordered[0], kind="series", rows=ordered, track=track)

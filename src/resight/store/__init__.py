@@ -1,1 +1,1 @@
-"""The stored collection: a LanceDB table of vectors and crops, with the model that filled it."""
+"""The stored collection: a catalog of items, their vectors and crops, and the model that filled it."""

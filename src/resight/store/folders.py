@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 
 from resight.formats.atomic import atomic_path
-from resight.store.items import Entry, Item
+from resight.store.items import Entry, Item, encode_crop, media_type, open_crop
 
 
 def camera_number(camera: str) -> int:
@@ -21,11 +21,12 @@ def folder_name(item: Item) -> str:
 
 
 def write_folder(root: Path, entry: Entry) -> None:
+    """Write an item's crops as PNG files, into a folder of its own below `root`."""
     item = entry.item
     camera = f"_c{camera_number(item.camera)}" if item.camera else ""
     for number, crop in enumerate(entry.crops):
         with atomic_path(root / folder_name(item) / f"t{item.id}{camera}_{number}.png") as scratch:
-            scratch.write_bytes(crop)
+            scratch.write_bytes(crop if media_type(crop) == "image/png" else encode_crop(open_crop(crop)))
 
 
 def is_exported(folder: Path) -> bool:

@@ -1,50 +1,65 @@
-"""What a store holds about one picture or one track, and its row in the table."""
+"""What a store holds about one person in a picture, or one track in a video."""
 
-import hashlib
 import io
+import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
-from datetime import datetime, timedelta
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 from PIL import Image
 
 from resight.arrays import FloatArray
+from resight.data.images import decode_file
 from resight.embedding.model import Model
+from resight.formats.picture_files import JPEG_START
+from resight.formats.times import local_time, show_offset, show_time
 
 LARGEST_CROP = (384, 512)
-MOMENT = pa.timestamp("us", "UTC")
+NO_BOXES = np.empty((0, 5))
+EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
 class Item:
-    """
+    """One person in a picture, or one track.
+
     Attributes:
-        source: The absolute path of the picture or video.
+        file: The absolute path at which its picture or video was last seen. `source` is the same, as text.
         camera: Empty where unknown.
-        start: When the picture was taken or the video began, where known.
-        box: Where the first, best crop lay in its frame: x, y, width and height in pixels.
-        track: A video's track number. `first`, `best` and `last` are seconds into that video.
-        content: A hash of the picture's file, or of some of the video's first frames.
-        stamp: Changes when the source does.
-        places: For each of a track's crops, its second and its corners.
+        start: When the picture was taken or the video began, in UTC, where known.
+        added: When it entered the store.
+        box: Where the best crop lay in its frame: x, y, width and height in pixels.
+        track: A track's number. `first`, `best` and `last` are then seconds into the recording.
+        recording: A number that the items of one picture or video share.
+        utc_offset: The offset from UTC, in seconds, with which `start` was given.
+        overwritten: Whether other content has been added under the name `file` since.
     """
 
     id: str
-    source: str
+    file: str
     camera: str
     start: datetime | None
     added: datetime
     box: list[int]
-    content: str
-    stamp: str
     track: int | None = None
     first: float = 0.0
     best: float = 0.0
     last: float = 0.0
-    places: list[list[float]] = field(default_factory=list)
+    recording: int = 0
+    utc_offset: int = 0
+    overwritten: bool = False
+
+    @property
+    def source(self) -> str:
+        return storable(self.file)
+
+    @property
+    def gone(self) -> bool:
+        """Whether its file is missing, or is known to hold something else now."""
+        return self.overwritten or not os.access(self.file, os.F_OK)
 
     @property
     def time(self) -> datetime | None:
@@ -55,18 +70,24 @@ class Item:
         return self.start and self.start + timedelta(seconds=self.last)
 
     @property
+    def local_time(self) -> datetime | None:
+        """`time` in the user's zone."""
+        return self.time and local_time(self.time.astimezone(timezone(timedelta(seconds=self.utc_offset))))
+
+    @property
     def when(self) -> str:
-        """The period on the clock where that is known, or else within the video."""
-        if self.time and self.end:
-            until = "" if self.track is None else f"–{self.end:%H:%M:%S}"
-            return f"{self.time:%Y-%m-%d %H:%M:%S}{until} UTC"
-        return "" if self.track is None else f"{self.first:.1f}–{self.last:.1f} s"
+        """The time in the user's zone, where known, and a track's period within its file."""
+        parts = [show_time(local)] if (local := self.local_time) else []
+        if self.track is not None:
+            parts.append(f"{show_offset(self.first)}–{show_offset(self.last)}")
+        return ", ".join(parts)
 
     def to_json(self) -> dict[str, Any]:
         seconds = {"first": self.first, "best": self.best, "last": self.last}
         return {
             "item": self.id,
             "path": self.source,
+            "gone": self.gone,
             "camera": self.camera or None,
             "time": self.time and self.time.isoformat(),
             "end": self.end and self.end.isoformat(),
@@ -76,24 +97,59 @@ class Item:
         }
 
 
-ITEM_COLUMNS = [column.name for column in fields(Item)]
-VECTOR_COLUMNS = ["vector", "crop_vectors"]
-
-
 class Entry(NamedTuple):
-    """An item with its crops, as PNG files with the best first, and their vectors (N, D)."""
+    """An item with its contents.
+
+    Attributes:
+        vectors: One for each crop, shape (N, D).
+        crops: PNG or JPEG files, the best first.
+        boxes: Where a track was, as rows of seconds and a box's corners, in the order of time.
+    """
 
     item: Item
     vectors: FloatArray
     crops: Sequence[bytes]
+    boxes: FloatArray = NO_BOXES
+
+    @property
+    def mean(self) -> FloatArray:
+        """The vector by which it is ranked."""
+        return np.asarray(self.vectors.mean(axis=0))
+
+    @property
+    def places(self) -> FloatArray:
+        """`boxes`, or for a person in a picture, the one box at second 0."""
+        if len(self.boxes):
+            return self.boxes
+        x, y, width, height = self.item.box
+        return np.array([[0.0, x, y, x + width, y + height]])
 
 
-def digest(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:16]
+def storable(text: str) -> str:
+    """A name that is not valid Unicode, with its odd bytes spelled out."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def real_path(path: str | Path) -> str:
+    """The name under which a store knows a file: absolute, with every link followed."""
+    return os.path.realpath(path)
+
+
+def to_microseconds(moment: datetime | None) -> int | None:
+    return None if moment is None else (moment - EPOCH) // MICROSECOND
+
+
+def from_microseconds(count: int) -> datetime:
+    return EPOCH + count * MICROSECOND
+
+
+def utc_offset_of(moment: datetime | None) -> int:
+    offset = moment and moment.utcoffset()
+    return int(offset.total_seconds()) if offset else 0
 
 
 def encode_crop(image: Image.Image) -> bytes:
-    """Without loss, so a reindexed store equals a new one, and without metadata such as a GPS position."""
+    """As PNG, so that a reindexed store equals a new one, and without metadata such as a GPS position."""
     image = Image.fromarray(np.asarray(image))
     image.thumbnail(LARGEST_CROP)
     encoded = io.BytesIO()
@@ -102,53 +158,16 @@ def encode_crop(image: Image.Image) -> bytes:
 
 
 def open_crop(crop: bytes) -> Image.Image:
-    return Image.open(io.BytesIO(crop), formats=["PNG"])
+    """A stored crop as an upright RGB image."""
+    return decode_file(io.BytesIO(crop), "A stored crop")
 
 
-def embed_entries(model: Model, found: Sequence[tuple[Item, Sequence[bytes]]]) -> list[Entry]:
-    vectors = model.embed(open_crop(crop) for _, crops in found for crop in crops)
-    ends = np.cumsum([len(crops) for _, crops in found], dtype=int)
-    return [
-        Entry(item, own, crops) for (item, crops), own in zip(found, np.split(vectors, ends), strict=False)
-    ]
+def media_type(crop: bytes) -> str:
+    return "image/jpeg" if crop.startswith(JPEG_START) else "image/png"
 
 
-def schema(width: int) -> pa.Schema:
-    """`time` and `end` serve filters. `vector` is the mean of `crop_vectors`, empty for one crop."""
-    kinds = (
-        dict.fromkeys(["id", "source", "camera", "content", "stamp"], pa.string())
-        | dict.fromkeys(["start", "added", "time", "end"], MOMENT)
-        | dict.fromkeys(["first", "best", "last"], pa.float64())
-        | {"box": pa.list_(pa.int32()), "track": pa.int64(), "places": pa.list_(pa.list_(pa.float64()))}
-    )
-    vectors = {"vector": pa.list_(pa.float32(), width), "crop_vectors": pa.list_(pa.float32())}
-    return pa.schema(kinds | vectors | {"crops": pa.list_(pa.large_binary())})
-
-
-def to_table(entries: Sequence[Entry]) -> pa.Table:
-    rows: list[dict[str, Any]] = [
-        vars(item)
-        | {"time": item.time, "end": item.end, "crops": crops, "vector": vectors.mean(axis=0)}
-        | {"crop_vectors": vectors.ravel() if len(vectors) > 1 else []}
-        for item, vectors, crops in entries
-    ]
-    return pa.Table.from_pylist(rows, schema(entries[0].vectors.shape[1]))
-
-
-def items_in(rows: pa.Table | pa.RecordBatch) -> list[Item]:
-    return [Item(**row) for row in rows.select(ITEM_COLUMNS).to_pylist()]
-
-
-def vectors_in(rows: pa.Table | pa.RecordBatch) -> FloatArray:
-    column = pa.table(rows)["vector"].combine_chunks()
-    return np.reshape(column.flatten().to_numpy(), (-1, column.type.list_size))
-
-
-def crop_vectors_in(rows: pa.Table | pa.RecordBatch) -> list[FloatArray]:
-    """For each row, shape (crops, D)."""
-    both = zip(vectors_in(rows), rows["crop_vectors"], strict=True)
-    return [np.reshape(each.values.to_numpy() if len(each) else mean, (-1, len(mean))) for mean, each in both]
-
-
-def entries_in(rows: pa.Table | pa.RecordBatch) -> list[Entry]:
-    return list(map(Entry, items_in(rows), crop_vectors_in(rows), rows["crops"].to_pylist()))
+def embed_entries(model: Model, entries: Sequence[Entry]) -> list[Entry]:
+    """The same entries, with the vectors that `model` gives their crops."""
+    vectors = model.embed(open_crop(crop) for entry in entries for crop in entry.crops)
+    ends = np.cumsum([len(entry.crops) for entry in entries], dtype=int)
+    return [entry._replace(vectors=own) for entry, own in zip(entries, np.split(vectors, ends), strict=False)]

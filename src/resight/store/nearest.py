@@ -1,59 +1,71 @@
 """Find a query's nearest items in a store, exactly or through its index."""
 
-from typing import Any
-
 import numpy as np
-import pyarrow as pa
-from lancedb.expr import Expr
 
 from resight.arrays import FloatArray, IntArray
-from resight.ranking.distances import Space
+from resight.ranking.distances import Space, chunks, unit
 from resight.ranking.neighbours import smallest
-from resight.store import maintenance
-from resight.store.items import ITEM_COLUMNS, VECTOR_COLUMNS, vectors_in
-from resight.store.selection import with_ids
+from resight.store import index
+from resight.store.selection import EVERYTHING, Selection
 from resight.store.store import Store
 
-# One person's pictures scatter: among a million, probing a tenth finds only 89% of the ten nearest.
-PROBED_SHARE, FEWEST_PROBED = 0.25, 128
-# The index ranks by one bit a value. At least this many of its best are measured in full.
-REFINED = 40
+# The index chooses this many items to be measured in full, or three for each one asked for if that is more.
+FEWEST_MEASURED = 300
+SCANNED_AT_ONCE = 8192
 
 
-def probed_partitions(items: int) -> int:
-    return max(FEWEST_PROBED, int(PROBED_SHARE * items / maintenance.ROWS_PER_PARTITION))
+def nearest(
+    store: Store,
+    query: FloatArray,
+    count: int,
+    where: Selection = EVERYTHING,
+    metric: str = "cosine",
+    whitening: FloatArray | None = None,
+) -> IntArray:
+    """The slots of the `count` items nearest to the vector `query`. Call it within `store.reading()`."""
+    slots = store.slots(where)
+    if len(slots) <= count:
+        return slots
+    query = query.astype(np.float32)
+    if metric != "cosine":
+        distances = _distances(store, slots, query, metric, whitening)
+    elif len(slots) > index.EXACT_UP_TO and store.index:
+        slots = _shortlist(store, store.index, slots, query, max(3 * count, FEWEST_MEASURED))
+        distances = _cosine_distances(store.vectors(slots), query)
+    else:
+        matrix = store.vector_file.matrix(int(slots[-1]) + 1)
+        blocks = (_rows(matrix, slots[some]) for some in chunks(len(slots), len(query)))
+        distances = np.concatenate([_cosine_distances(block, query) for block in blocks])
+    return slots[smallest(distances[None], count).ravel()]
 
 
-def vectors_at(store: Store, offsets: IntArray) -> FloatArray:
-    """The mean vectors of the items at these positions in the table."""
-    return vectors_in(store.table.take_offsets(offsets.tolist()).select(["vector"]).to_arrow())
+def _rows(matrix: FloatArray, slots: IntArray) -> FloatArray:
+    """The rows at ascending `slots`, without a copy if they are consecutive."""
+    return matrix[slots[0] : slots[-1] + 1] if slots[-1] - slots[0] == len(slots) - 1 else matrix[slots]
 
 
-def nearest_by_cosine(
-    store: Store, query: FloatArray, count: int, where: Expr | None, among: int
-) -> pa.Table:
-    """Items with their vectors. `among` is how many pass `where`; few enough are searched exactly."""
-    search: Any = store.table.search(query).distance_type("cosine").limit(count)
-    search = search.select([*ITEM_COLUMNS, *VECTOR_COLUMNS, "_distance"])
-    if where is not None:
-        search = search.where(where, prefilter=True)
-    if among <= maintenance.EXACT_UP_TO:
-        return search.bypass_vector_index().to_arrow()
-    # A filter leaves fewer items in each partition, so more partitions must be looked into.
-    items = among if where is None else store.count()
-    probes = probed_partitions(items) * items // among
-    return search.nprobes(probes).refine_factor(max(REFINED // count, 2)).to_arrow()
+def _cosine_distances(vectors: FloatArray, query: FloatArray) -> FloatArray:
+    lengths = np.sqrt(np.vecdot(vectors, vectors))
+    return np.asarray(1 - np.vecdot(vectors, unit(query)) / np.where(lengths > 0, lengths, 1))
 
 
-def nearest_by_scan(
-    store: Store, query: FloatArray, count: int, where: Expr | None, metric: str, whitening: FloatArray | None
-) -> pa.Table:
-    """As `nearest_by_cosine`, for any metric: always exact, a batch at a time."""
-    ids, best = np.empty(0, dtype=str), np.empty(0)
-    for batch in filter(len, store.scan(["id", "vector"], where)):
-        space = Space(np.vstack([query, vectors_in(batch)]), metric, whitening)
-        _, (distances,) = next(space.blocks(np.array([0]), np.arange(1, len(space))))
-        ids, best = np.append(ids, batch["id"].to_pylist()), np.append(best, distances)
-        (kept,) = smallest(best[None], count)
-        ids, best = ids[kept], best[kept]
-    return store.columns([*ITEM_COLUMNS, *VECTOR_COLUMNS], with_ids(ids.tolist()))
+def _shortlist(store: Store, built: index.Index, slots: IntArray, query: FloatArray, count: int) -> IntArray:
+    """Those of `slots` whose sketches are most like the query's, in ascending order."""
+    sketches = built.sketches.matrix(int(slots[-1]) + 1)
+    unlikeness = sketches @ -built.sketch(query[None])[0]
+    if len(slots) < len(sketches):
+        unlikeness = unlikeness[slots]
+    return np.sort(slots[smallest(unlikeness[None], count)[0]])
+
+
+def _distances(
+    store: Store, slots: IntArray, query: FloatArray, metric: str, whitening: FloatArray | None
+) -> FloatArray:
+    """From the query to each of `slots`, under any metric."""
+    distances = []
+    for first in range(0, len(slots), SCANNED_AT_ONCE):
+        vectors = store.vectors(slots[first : first + SCANNED_AT_ONCE])
+        space = Space(np.vstack([query, vectors]), metric, whitening)
+        _, block = next(space.blocks(np.array([0]), np.arange(1, len(space))))
+        distances.append(block[0])
+    return np.concatenate(distances)

@@ -1,69 +1,68 @@
-"""Filters on a store's items. They are built as expressions, so users' text is never parsed as SQL."""
+"""Which of a store's items are meant. Users' text reaches SQL only as parameters."""
 
-import operator
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from functools import reduce
-from pathlib import Path
+from typing import Any
 
-from lancedb.expr import Expr, col, lit
-
-from resight.data.images import VIDEO_SUFFIXES, find_images
 from resight.errors import ResightError
 from resight.formats.times import parse_time
+from resight.store.catalog import IN_LIST, as_list
+from resight.store.items import storable, to_microseconds
 
 Moment = str | datetime | None
 Names = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The items that meet every condition that is set.
+
+    Attributes:
+        ids, cameras, recordings: An item must have one of these.
+        excluded: The ids of items to leave out.
+        after, before: The item was in view at some moment of this period.
+        older_than: It ended before this moment. An item with no time counts from its entry into the store.
+    """
+
+    ids: tuple[str, ...] | None = None
+    excluded: tuple[str, ...] = ()
+    cameras: tuple[str, ...] | None = None
+    recordings: tuple[int, ...] | None = None
+    after: datetime | None = None
+    before: datetime | None = None
+    older_than: datetime | None = None
+
+    def to_sql(self) -> tuple[str, list[Any]]:
+        """A condition on the table `items`, and its parameters."""
+        conditions = {
+            f"items.id {IN_LIST}": _texts(self.ids),
+            f"items.id NOT {IN_LIST}": _texts(self.excluded or None),
+            f"items.camera {IN_LIST}": _texts(self.cameras),
+            f"items.recording {IN_LIST}": None if self.recordings is None else as_list(self.recordings),
+            "items.ends >= ?": to_microseconds(self.after),
+            "items.begins <= ?": to_microseconds(self.before),
+            "coalesce(items.ends, items.added) < ?": to_microseconds(self.older_than),
+        }
+        given = {condition: value for condition, value in conditions.items() if value is not None}
+        return " AND ".join(given) or "TRUE", list(given.values())
+
+
+EVERYTHING = Selection()
+
+
+def _texts(texts: Sequence[str] | None) -> str | None:
+    return None if texts is None else as_list(map(storable, texts))
 
 
 def listed(names: Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
 
-def storable(text: str) -> str:
-    """A name that is not valid Unicode, with its odd bytes spelled out."""
-    return text.encode(errors="backslashreplace").decode()
-
-
-def source_name(path: str | Path) -> str:
-    return storable(str(Path(path).resolve()))
-
-
-def all_of(*conditions: Expr | None) -> Expr | None:
-    given = [condition for condition in conditions if condition is not None]
-    return reduce(operator.and_, given) if given else None
-
-
-def with_ids(ids: Sequence[str]) -> Expr:
-    return col("id").isin([storable(each) for each in ids] or [""])
-
-
-def pieces(ids: Sequence[str], size: int = 4096) -> Iterator[Expr]:
-    return (with_ids(ids[start : start + size]) for start in range(0, len(ids), size))
-
-
-def from_source(path: str | Path) -> Expr:
-    """The items of a file, or of every file below a folder."""
-    name = source_name(path)
-    folder = name.rstrip(os.sep)
-    below = (col("source") >= lit(folder + os.sep)) & (col("source") < lit(folder + chr(ord(os.sep) + 1)))
-    # A link in the folder was stored under the name of the file that it leads to.
-    linked = map(source_name, find_images(Path(path), VIDEO_SUFFIXES)) if Path(path).is_dir() else ()
-    return below | col("source").isin(
-        [name, *(file for file in linked if not file.startswith(folder + os.sep))]
-    )
-
-
-def seen_by(camera: Names = None, after: Moment = None, before: Moment = None) -> Expr | None:
+def seen_by(camera: Names = None, after: Moment = None, before: Moment = None) -> Selection:
     """Items of any of these cameras that were in view at some moment of that period. None means all."""
-    cameras = [storable(name) for name in listed(camera)]
     earliest = None if after is None else parse_time(after, "--after")
     latest = None if before is None else parse_time(before, "--before")
     if earliest and latest and earliest > latest:
         raise ResightError("The period ends before it begins. Swap --after and --before.")
-    return all_of(
-        col("camera").isin(cameras) if cameras else None,
-        None if earliest is None else col("end") >= lit(earliest),
-        None if latest is None else col("time") <= lit(latest),
-    )
+    return Selection(cameras=tuple(listed(camera)) or None, after=earliest, before=latest)

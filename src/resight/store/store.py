@@ -1,76 +1,157 @@
-"""A store's folder, and reading from it. Readers take no lock.
+"""A store's folder, and reading from it. `docs/formats.md` describes the files.
 
-    STORE/resight-store.json    the format version
-    STORE/ledger.json           what writers must remember; see `ledger.py`
-    STORE/data-N/               all that belongs to one model: `model`, `items.lance`, `calibration.json`
-
-The highest N is current. A new one is built under a hidden name and renamed, which switches all at once.
+Readers take no writer's lock. Within `Store.reading` they hold SQLite's shared lock on the catalog, so no
+change commits, and none of the vectors and crops that they can see is moved or erased.
 """
 
-import json
-import re
-from collections.abc import Callable, Iterator, Sequence
-from datetime import timedelta
+import os
+import sqlite3
+import threading
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from secrets import randbits
+from typing import Any, NamedTuple, TypeVar, cast
 
-import lancedb
-import pyarrow as pa
-from lancedb.expr import Expr, col, lit
+import numpy as np
 
-from resight.data.images import CROPS_PER_TRACK
+from resight.arrays import BoolArray, FloatArray, IntArray, TextArray
 from resight.embedding.files import ModelSource, load
 from resight.embedding.model import Model
 from resight.errors import ResightError, first_few
 from resight.evaluation.threshold import Threshold
-from resight.formats.versions import STORE_MARKER, check_version
-from resight.store.items import ITEM_COLUMNS, VECTOR_COLUMNS, Entry, Item, entries_in, items_in
-from resight.store.selection import Moment, Names, all_of, listed, pieces, seen_by, storable, with_ids
+from resight.formats.versions import read_json, read_store_version
+from resight.store import version1
+from resight.store.catalog import CALIBRATION, CATALOG, IN_LIST, MODEL, State, address_of, as_list, connect
+from resight.store.index import Index
+from resight.store.items import Entry, Item, from_microseconds, storable
+from resight.store.packs import Location, Packs
+from resight.store.recordings import Recordings
+from resight.store.selection import EVERYTHING, Moment, Names, Selection, listed, seen_by
+from resight.store.vectors import VECTORS, RowFile
 
-MODEL, TABLE, CALIBRATION = "model", "items", "calibration.json"
-ENTRY_COLUMNS = [*ITEM_COLUMNS, *VECTOR_COLUMNS, "crops"]
-INDEX_CACHE_BYTES, METADATA_CACHE_BYTES = 1 << 30, 1 << 27
+ITEM_COLUMNS = (
+    "items.id, path, items.camera, items.start, items.added, x, y, width, height, "
+    "track, first, best, last, recording, items.utc_offset, overwritten"
+)
+LOCATION_COLUMNS = "pack, pack_offset, size, crops, boxes"
+JOINED = "items CROSS JOIN recordings ON recordings.id = recording CROSS JOIN paths ON paths.id = path_id"
+ENTRIES_AT_ONCE = 512
+REMEMBERED_ANSWERS = 128
 
 T = TypeVar("T")
 
 
-def generations(folder: Path) -> list[Path]:
-    """The `data-N` folders, oldest first."""
-    found = [path for path in folder.glob("data-*") if re.fullmatch(r"data-\d+", path.name)]
-    return sorted(found, key=lambda path: int(path.name.removeprefix("data-")))
+class Columns(NamedTuple):
+    """Some facts about many items, as arrays in the order in which the items were stored.
+
+    Attributes:
+        tracks: Whether each item is a track.
+        first, last: Seconds into the recording.
+        start: When the recording began, in seconds since 1970, or NaN.
+    """
+
+    ids: TextArray
+    cameras: TextArray
+    recordings: IntArray
+    tracks: BoolArray
+    first: FloatArray
+    last: FloatArray
+    start: FloatArray
+    slots: IntArray
 
 
-def connect(data: Path) -> Any:
-    session = lancedb.Session(INDEX_CACHE_BYTES, METADATA_CACHE_BYTES)
-    return lancedb.connect(data.resolve(), read_consistency_interval=timedelta(0), session=session)
+@dataclass
+class Snapshot:
+    """An open connection to the catalog, and the state that it sees."""
+
+    catalog: sqlite3.Connection
+    state: State
+    _committed_changes: int = 0
+
+    @property
+    def recordings(self) -> Recordings:
+        return Recordings(self.catalog, self.state)
+
+    def commit(self) -> None:
+        """For a writer: make the changes so far permanent, and begin the next transaction."""
+        if self.catalog.total_changes > self._committed_changes or self.state != State.load(self.catalog):
+            self.state.version = randbits(62)
+            self.state.save(self.catalog)
+            self.catalog.commit()
+            self.catalog.execute("BEGIN IMMEDIATE")
+            self._committed_changes = self.catalog.total_changes
 
 
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise ResightError(f"{path} is damaged ({error}). Restore it from a backup.") from error
+class Reindexed(ResightError):
+    """The store moved to another model after it was opened. Opening it again helps."""
 
 
 class Store:
-    """A store under its current model. Each read sees the latest items."""
+    """A store under the model that it had when it was opened. Each read sees the latest items.
+
+    A store of format version 1 is migrated as it is opened or, if it cannot be written, read into memory.
+    """
 
     def __init__(self, folder: Path):
-        if not (folder / STORE_MARKER).is_file():
-            raise ResightError(f"{folder} is not a store. Make one with: resight gallery add STORE PATH")
-        self.format_version = read_json(folder / STORE_MARKER)["format_version"]
-        check_version(folder, "store", self.format_version)
+        self.folder, self._thread = folder, threading.local()
+        self._remembered: tuple[int, dict[Hashable, Any]] = (0, {})
+        self._index: tuple[int, Index | None] = (0, None)
+        if read_store_version(folder) == 1 and version1.can_migrate(folder):
+            version1.migrate(folder)
+        self.format_version = read_store_version(folder)
+        self._view = version1.View(folder) if self.format_version == 1 else None
+        self.address = self._view.address if self._view else address_of(folder / CATALOG)
+        with self._snapshot() as snapshot:
+            state = snapshot.state
+            self.data, self._generation_id = state.data_folder(folder), state.generation_id
+        self.vector_file = self._view.vector_file if self._view else RowFile(self.data / VECTORS, state.width)
+        self.packs = self._view.packs if self._view else Packs(self.data, state.width)
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot]:
+        if snapshot := getattr(self._thread, "snapshot", None):
+            yield snapshot
+            return
         try:
-            self.folder, self.data = folder, generations(folder)[-1]
-            self.table = connect(self.data).open_table(TABLE)
-            self._edition = self._model_edition()
-        except (IndexError, ValueError) as error:
-            raise ResightError(f"{folder} has lost its table. Restore it from a backup.") from error
+            with closing(connect(self.address)) as catalog:
+                catalog.execute("BEGIN")
+                with self.using(Snapshot(catalog, State.load(catalog))) as snapshot:
+                    yield snapshot
+        except sqlite3.DatabaseError as error:
+            raise ResightError(
+                f"{self.folder} cannot be read: {error}. Check its permissions, or restore it from a backup."
+            ) from error
+
+    @contextmanager
+    def using(self, snapshot: Snapshot) -> Iterator[Snapshot]:
+        """Let this thread's reads go through `snapshot`, as a writer's must to see its own changes."""
+        self._thread.snapshot = snapshot
+        try:
+            yield snapshot
+        finally:
+            self._thread.snapshot = None
+
+    @contextmanager
+    def reading(self) -> Iterator[Snapshot]:
+        """Let all reads within the block see one state of the store. Writers wait for its end to commit."""
+        with self._snapshot() as snapshot:
+            if snapshot.state.generation_id != self._generation_id:
+                raise Reindexed(f"{self.folder} was reindexed just now. Try again.")
+            yield snapshot
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
+        """The rows that a statement reads from the catalog, which are the same under any model."""
+        with self._snapshot() as snapshot:
+            return snapshot.catalog.execute(sql, parameters).fetchall()
 
     @cached_property
     def model(self) -> Model:
-        return load(self.data / MODEL)
+        with self.reading():
+            return load(self.data / MODEL)
 
     def check_model(self, model: ModelSource) -> None:
         if model is not None and load(model).info.fingerprint != self.model.info.fingerprint:
@@ -81,75 +162,170 @@ class Store:
 
     @property
     def is_current(self) -> bool:
-        """False after a reindex, or once another store has been made under the same name."""
-        return generations(self.folder)[-1:] == [self.data] and self._edition == self._model_edition()
+        """False after a reindex or a migration, or once another store has been made under the same name."""
+        if self._view:
+            return self._view.is_current
+        with self._snapshot() as snapshot:
+            return snapshot.state.generation_id == self._generation_id
 
-    def _model_edition(self) -> int | None:
-        return (self.data / MODEL).stat().st_mtime_ns if (self.data / MODEL).exists() else None
+    @property
+    def version(self) -> int:
+        """Changes whenever the items do."""
+        with self._snapshot() as snapshot:
+            return snapshot.state.version
 
     @property
     def threshold(self) -> Threshold | None:
-        path = self.data / CALIBRATION
-        return Threshold(**read_json(path)) if path.exists() else None
+        with self.reading():
+            path = self.data / CALIBRATION
+            return Threshold(**read_json(path)) if path.exists() else None
 
-    def retry_read(self, read: Callable[[], T]) -> T:
-        """Read again if a writer's cleaning took the files away in the middle."""
-        while True:
-            version = self._versions()
-            try:
-                return read()
-            except (OSError, RuntimeError, ValueError) as error:
-                if not self.is_current:
-                    raise ResightError(f"{self.folder} was reindexed just now. Try again.") from error
-                if self._versions() == version:
-                    raise ResightError(f"{self.folder} cannot be read: {error}") from error
+    @property
+    def index(self) -> Index | None:
+        with self.reading() as snapshot:
+            if (number := snapshot.state.index) != self._index[0]:
+                self._index = number, Index(self.data, number) if number else None
+            return self._index[1]
 
-    def _versions(self) -> set[Path]:
-        return set(self.data.glob("*.lance/_versions/*"))
+    def filter(self, camera: Names, after: Moment, before: Moment) -> Selection:
+        """A filter that could match nothing is a slip, and must not read as "the person is not there"."""
+        where = seen_by(camera, after, before)
+        for name in map(storable, listed(camera)):
+            if not self.query("SELECT 1 FROM items WHERE camera = ? LIMIT 1", [name]):
+                known = first_few(sorted(filter(None, self.cameras()))) or " none"
+                raise ResightError(f"{self.folder} has no camera '{name}'. Its cameras are:{known}")
+        timed = "SELECT 1 FROM items WHERE ends IS NOT NULL LIMIT 1"
+        if (after or before) and self.count() and not self.query(timed):
+            raise ResightError(
+                f"No item in {self.folder} has a time. Give them one with `resight gallery relabel --start`."
+            )
+        return where
 
-    def count(self, where: Expr | None = None) -> int:
-        return int(self.retry_read(lambda: self.table.count_rows(None if where is None else where.to_sql())))
+    def _select(self, columns: str, where: Selection, tables: str = "items", rest: str = "") -> list[Any]:
+        condition, parameters = where.to_sql()
+        return self.query(f"SELECT {columns} FROM {tables} WHERE {condition} {rest}", parameters)
+
+    def count(self, where: Selection = EVERYTHING) -> int:
+        return len(self.slots(where))
 
     def cameras(self) -> dict[str, int]:
         """How many items each camera has. Empty text is the unknown camera."""
-        counts = self.columns(["camera"])["camera"].value_counts().to_pylist()
-        return dict(sorted((each["values"], each["counts"]) for each in counts))
+        return dict(self.query("SELECT camera, count(*) FROM items GROUP BY camera ORDER BY camera"))
 
-    def pictures(self, where: Expr | None = None) -> int:
-        """At most how many crops the items have."""
-        return self.count(where) + (CROPS_PER_TRACK - 1) * self.count(all_of(where, col("track") >= lit(0)))
+    def recordings_from(self, source: str | Path) -> tuple[int, ...]:
+        """The ids of the recordings of a file, or of every file below a folder."""
+        with self._snapshot() as snapshot:
+            return snapshot.recordings.from_source(source)
 
-    def filter(self, camera: Names, after: Moment, before: Moment) -> Expr | None:
-        """A filter that could match nothing is a slip, and must not read as "the person is not there"."""
-        where = seen_by(camera, after, before)
-        for name in listed(camera):
-            if not self.count(seen_by(name)):
-                known = first_few(sorted(filter(None, self.cameras()))) or " none"
-                raise ResightError(f"{self.folder} has no camera '{storable(name)}'. Its cameras are:{known}")
-        if (after or before) and self.count() and not self.count(seen_by(after="0002-01-01T00:00Z")):
-            raise ResightError(f"No item in {self.folder} has a time. Add the files again with --start.")
-        return where
+    def item_counts(self, recordings: Sequence[int]) -> Counter[int]:
+        """How many items each of these recordings has."""
+        rows = self._select("recording, count(*)", Selection(recordings=tuple(recordings)), rest="GROUP BY 1")
+        return Counter(dict(rows))
 
-    def scan(self, columns: Sequence[str], where: Expr | None = None) -> Iterator[Any]:
-        """Record batches, in the order of storage."""
-        yield from self._query(columns, where).to_batches(8192)
+    def pictures(self, where: Selection = EVERYTHING) -> int:
+        """How many crops the items have."""
+        if where.excluded:
+            others = replace(where, excluded=())
+            left_out = tuple(item for item in where.excluded if where.ids is None or item in where.ids)
+            return self.pictures(others) - self.pictures(replace(others, ids=left_out))
+        return self._remember(("crops", where), lambda: int(self._select("total(crops)", where)[0][0]))
 
-    def _query(self, columns: Sequence[str], where: Expr | None) -> Any:
-        query = self.table.search().select(list(columns)).limit(None)
-        return query if where is None else query.where(where)
+    def slots(self, where: Selection = EVERYTHING) -> IntArray:
+        """The items' rows in the vector file, ascending. Erasure moves them: use them within `reading`."""
+        with self._snapshot() as snapshot:
+            if where.excluded:
+                others = self.slots(replace(where, excluded=()))
+                return others[~np.isin(others, self.slots(Selection(ids=where.excluded)))]
+            return self._remember(("slots", where), lambda: self._find_slots(where, snapshot.state))
 
-    def columns(self, names: Sequence[str], where: Expr | None = None) -> pa.Table:
-        return self.retry_read(lambda: self._query(names, where).to_arrow())
+    def _find_slots(self, where: Selection, state: State) -> IntArray:
+        if where == EVERYTHING and not self.query("SELECT 1 FROM freed LIMIT 1"):
+            slots = np.arange(state.slots)
+        else:
+            # One long text is parsed several times faster than as many rows are fetched.
+            slots = np.sort(
+                np.fromstring(self._select("group_concat(slot)", where)[0][0] or "", int, sep=",")
+            )
+        slots.flags.writeable = False
+        return slots
 
-    def items(self, where: Expr | None = None) -> list[Item]:
-        return items_in(self.columns(ITEM_COLUMNS, where))
+    def _remember(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """Work out an answer once for as long as the store does not change."""
+        with self._snapshot() as snapshot:
+            version, answers = self._remembered
+            if version != snapshot.state.version or len(answers) >= REMEMBERED_ANSWERS:
+                self._remembered = version, answers = snapshot.state.version, {}
+            if question not in answers:
+                answers[question] = answer()
+            return cast(T, answers[question])
 
-    def entries(self, where: Expr | None = None) -> Iterator[list[Entry]]:
+    def vectors(self, slots: IntArray) -> FloatArray:
+        """The mean vectors of the items in these slots, shape (N, D)."""
+        with self.reading():
+            return self.vector_file.read(slots)
+
+    def columns(self, where: Selection = EVERYTHING) -> Columns:
+        names = "id, camera, recording, track IS NOT NULL, first, last, start / 1e6, slot"
+        rows = self._select(names, where, rest="ORDER BY position")
+        kinds = (str, str, int, bool, float, float, float, int)
+        return Columns(*(np.array([row[n] for row in rows], kind) for n, kind in enumerate(kinds)))
+
+    def links(self) -> list[tuple[str, str]]:
+        """The id of each track that goes on in its recorder's next file, and the id that it has there."""
+        return self.query("SELECT earlier, later FROM links")
+
+    def items(
+        self,
+        where: Selection = EVERYTHING,
+        newest_first: bool = False,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[Item]:
+        """In the order in which they were stored, or the reverse."""
+        order = f"ORDER BY position {'DESC' if newest_first else 'ASC'}"
+        page = f"LIMIT {-1 if limit is None else max(limit, 0):d} OFFSET {offset:d}"
+        return [_item(row) for row in self._select(ITEM_COLUMNS, where, JOINED, f"{order} {page}")]
+
+    def entries(self, where: Selection = EVERYTHING, crops: bool = True) -> Iterator[list[Entry]]:
         """A batch at a time, each read by itself, so that a writer can work in between."""
-        ids = self.columns(["id"], where)["id"].to_pylist()
-        return (entries_in(self.columns(ENTRY_COLUMNS, some)) for some in pieces(ids, 1024))
+        ids = [row[0] for row in self._select("id", where, rest="ORDER BY position")]
+        for first in range(0, len(ids), ENTRIES_AT_ONCE):
+            yield self._entries("items.id", ids[first : first + ENTRIES_AT_ONCE], crops)
+
+    def entries_at(self, slots: IntArray, crops: bool = False) -> list[Entry]:
+        """The entries in these slots, in the same order."""
+        return self._entries("slot", slots.tolist(), crops)
 
     def entry(self, item: str) -> Entry:
-        for entry in entries_in(self.columns(ENTRY_COLUMNS, with_ids([item]))):
+        for entry in self._entries("items.id", [storable(item)], crops=True):
             return entry
-        raise ResightError(f"{self.folder} has no item '{item}'. `resight gallery list` shows the items.")
+        raise self.missing(item)
+
+    def crops(self, item: str) -> Sequence[bytes]:
+        return self.entry(item).crops
+
+    def missing(self, item: str) -> ResightError:
+        return ResightError(f"{self.folder} has no item '{item}'. `resight gallery list` shows the items.")
+
+    def _entries(self, column: str, keys: Sequence[int | str], crops: bool) -> list[Entry]:
+        """The entries whose `column` has one of the values `keys`, in their order."""
+        with self.reading():
+            selected = f"{column}, slot, {LOCATION_COLUMNS}, {ITEM_COLUMNS}"
+            rows = self.query(f"SELECT {selected} FROM {JOINED} WHERE {column} {IN_LIST}", [as_list(keys)])
+            means = self.vector_file.read(np.array([row[1] for row in rows], int))
+            found = {}
+            for row, mean in zip(rows, means, strict=True):
+                record = self.packs.read(Location(*row[2:7]), crops)
+                vectors = record.vectors if len(record.vectors) else mean[None]
+                found[row[0]] = Entry(_item(row[7:]), vectors, record.crops, record.boxes)
+        return [found[key] for key in keys if key in found]
+
+
+def _item(row: Sequence[Any]) -> Item:
+    """From the values of `ITEM_COLUMNS`."""
+    item_id, path, camera, start, added, *box, track, first, best, last, recording, offset, overwritten = row
+    start, added = None if start is None else from_microseconds(start), from_microseconds(added)
+    file, seconds = os.fsdecode(path), (first, best, last)
+    return Item(
+        item_id, file, camera, start, added, box, track, *seconds, recording, offset, bool(overwritten)
+    )

@@ -1,161 +1,209 @@
-"""Changing a store: one writer at a time, in steps that each leave it whole."""
+"""Changing a store: one writer at a time, in transactions that each leave it whole."""
 
-import json
+import errno
 import shutil
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from secrets import randbits
 
-from filelock import FileLock, Timeout
+import numpy as np
 
 from resight.embedding.files import ONNX_NAME, load, model_file
 from resight.errors import ResightError
-from resight.formats.atomic import atomic_path, check_output_folder, write_text
-from resight.formats.versions import FORMAT_VERSIONS, STORE_MARKER
-from resight.progress import progress_bar
-from resight.store import maintenance
-from resight.store.items import Entry, Item, embed_entries, schema, to_table
-from resight.store.ledger import Ledger
-from resight.store.selection import pieces
-from resight.store.store import MODEL, TABLE, Store, connect, generations, read_json
-
-LEDGER, LOCK, BUILDING = "ledger.json", ".lock", ".building"
+from resight.formats.atomic import atomic_path, check_output_folder
+from resight.formats.versions import STORE_MARKER, read_store_version, write_store_version
+from resight.progress import log, progress_bar
+from resight.store import erasure, version1
+from resight.store.catalog import (
+    CATALOG,
+    IN_LIST,
+    MODEL,
+    State,
+    address_of,
+    as_list,
+    connect,
+    create_catalog,
+    insert_items,
+    locked,
+)
+from resight.store.index import build_index, index_is_due
+from resight.store.items import Entry, embed_entries
+from resight.store.packs import Packs, encode_record
+from resight.store.store import Snapshot, Store
+from resight.store.vectors import VECTORS, RowFile
 
 
 class Writer:
-    """Made by `writing`, which holds the lock.
+    """An open transaction on a store, made by `writing`.
 
     Attributes:
+        store: Its reads see this writer's changes.
         erased: The items of an interrupted removal, which this writer finished as it began.
     """
 
-    def __init__(self, folder: Path):
-        self.store = Store(folder)
-        self.ledger = Ledger(**read_json(folder / LEDGER)) if (folder / LEDGER).exists() else Ledger()
-        self._sweep()
-        self.erased = self.ledger.erasing
-        if self.erased:
-            self._finish_erasing()
-        self._clear_superseded()
+    def __init__(self, store: Store, snapshot: Snapshot):
+        self.store, self.snapshot = store, snapshot
+        self.catalog, self.state, self.recordings = snapshot.catalog, snapshot.state, snapshot.recordings
+        self.erased: list[str] = []
+        self._has_added = False
 
-    def save_ledger(self) -> None:
-        write_text(self.store.folder / LEDGER, json.dumps(vars(self.ledger)))
-
-    def put(self, entries: Sequence[Entry], replacing: bool = False) -> None:
-        """All of them or none. With `replacing`, each takes the place of any item with its id."""
-        if entries and replacing:
-            self._note_superseded()
-            merge = self.store.table.merge_insert("id").when_matched_update_all()
-            merge.when_not_matched_insert_all().execute(to_table(entries))
-        elif entries:
-            self.store.table.add(to_table(entries))
+    def put(self, entries: Sequence[Entry]) -> None:
+        """Store entries whose recordings are saved. Each takes the place of any item with its id."""
+        if not entries:
+            return
+        erasure.release(self.snapshot, [entry.item.id for entry in entries])
+        means = np.array([entry.mean for entry in entries])
+        self.store.vector_file.write(self.state.slots, means)
+        if index := self.store.index:
+            index.sketches.write(self.state.slots, index.sketch(means))
+        places = self.store.packs.append(self.state, [encode_record(entry) for entry in entries])
+        insert_items(self.catalog, self.state, entries, places)
+        self.state.index_changes += len(entries)
+        self.state.version, self._has_added = randbits(62), True
 
     def delete(self, ids: Sequence[str]) -> None:
-        for where in pieces(ids):
-            self._note_superseded()
-            self.store.table.delete(where)
+        """Erase items without keeping them out, as when other tracks replace them."""
+        erasure.release(self.snapshot, ids)
+        erasure.begin(self.snapshot, ids)
 
-    def _note_superseded(self) -> None:
-        if not self.ledger.superseded:
-            self.ledger.superseded = True
-            self.save_ledger()
+    def label(self, ids: Sequence[str], **labels: str | int | None) -> None:
+        """Set the columns `camera`, `start` or `utc_offset` of items."""
+        changes = ", ".join(f"{column} = ?" for column in labels)
+        self.catalog.execute(
+            f"UPDATE items SET {changes} WHERE id {IN_LIST}", [*labels.values(), as_list(ids)]
+        )
+        self.state.version = randbits(62)
 
-    def rewrite(self, changed: Sequence[Item]) -> None:
-        """Describe stored items anew, keeping their vectors and crops."""
-        items = {item.id: item for item in changed}
-        for where in pieces(list(items)):
-            entries = [entry for batch in self.store.entries(where) for entry in batch]
-            self.put([entry._replace(item=items[entry.item.id]) for entry in entries], replacing=True)
+    def link(self, pairs: Sequence[tuple[str, str]]) -> None:
+        """Note that each pair's first track goes on as its second."""
+        self.catalog.executemany("REPLACE INTO links VALUES (?, ?)", pairs)
 
-    def erase(self, items: Sequence[Item], whole: Collection[str]) -> None:
-        self.ledger.bar(items, whole)
-        self.ledger.erasing = [item.id for item in items]
-        self.save_ledger()
-        self._finish_erasing()
+    def unlink(self, ids: Sequence[str]) -> None:
+        self.catalog.execute(
+            f"DELETE FROM links WHERE earlier {IN_LIST} OR later {IN_LIST}", [as_list(ids)] * 2
+        )
 
-    def _finish_erasing(self) -> None:
-        self.delete(self.ledger.erasing)
-        # The index holds a compressed copy of each vector, and its centroids were learned from them.
-        maintenance.drop_index(self.store.table)
-        maintenance.compact(self.store.table)
-        self.ledger.erasing, self.ledger.superseded = [], False
-        self.save_ledger()
+    def reindex(self, source: str | Path | None) -> None:
+        """Copy every item into a new generation under another model, and switch over in one commit."""
+        file = model_file(source, ONNX_NAME)
+        model = load(file)
+        state = State(model.info.width, self.state.generation + 1, blank_paths=self.state.blank_paths)
+        data = state.data_folder(self.store.folder)
+        _copy_model(file, data)
+        vectors, packs, moves = RowFile(data / VECTORS, state.width), Packs(data, state.width), []
+        with progress_bar("Reindexing", self.state.slots) as show:
+            for batch in self.store.entries():
+                entries = embed_entries(model, batch)
+                vectors.write(state.slots, np.array([entry.mean for entry in entries]))
+                places = packs.append(state, [encode_record(entry) for entry in entries])
+                for entry, place in zip(entries, places, strict=True):
+                    moves.append((state.slots, *place, entry.item.id))
+                    state.slots += 1
+                show(state.slots, "")
+        if index_is_due(state):
+            build_index(data, state, vectors)
+        self.catalog.executemany(
+            "UPDATE items SET slot = ?, pack = ?, pack_offset = ?, size = ? WHERE id = ?", moves
+        )
+        vars(self.state).update(vars(state))
+        self.snapshot.commit()
 
-    def _clear_superseded(self) -> None:
-        if self.ledger.superseded:
-            maintenance.compact(self.store.table)
-            self.ledger.superseded = False
-            self.save_ledger()
-
-    def maintain(self) -> None:
-        self._clear_superseded()
-        if (indexed := maintenance.maintain(self.store.table, self.ledger.indexed)) != self.ledger.indexed:
-            self.ledger.indexed = indexed
-            self.save_ledger()
-
-    def reindex(self, model: str | Path | None) -> None:
-        try:
-            _build(self.store.folder, model, self.store)
-        finally:
-            self._sweep()
-        self.store = Store(self.store.folder)
-
-    def _sweep(self) -> None:
-        """Delete what an interrupted writer left, since it may hold pictures that are to be erased."""
-        folder = self.store.folder
-        for stale in (*generations(folder)[:-1], *folder.glob(BUILDING)):
-            shutil.rmtree(stale)
-        for scratch in folder.glob(".*.partial"):
-            scratch.unlink()
-
-
-def _build(folder: Path, source: str | Path | None, previous: Store | None) -> None:
-    """A new generation, with a copy of the model and any previous items under it."""
-    file, building = model_file(source, ONNX_NAME), folder / BUILDING
-    model = load(file)
-    shutil.rmtree(building, ignore_errors=True)
-    with atomic_path(building / MODEL) as scratch:
-        shutil.copyfile(file, scratch)
-    table = connect(building).create_table(TABLE, schema=schema(model.info.width))
-    if previous:
-        with progress_bar("Reindexing", previous.count()) as show:
-            for batch in filter(None, previous.entries()):
-                table.add(to_table(embed_entries(model, [(item, crops) for item, _, crops in batch])))
-                show(table.count_rows(), "")
-    number = int(previous.data.name.removeprefix("data-")) + 1 if previous else 1
-    building.rename(folder / f"data-{number}")
-
-
-def _make_room(folder: Path, model: str | Path | None) -> None:
-    load(model)
-    own = {*generations(folder), folder / LEDGER, folder / STORE_MARKER}
-    check_output_folder(folder, "a store", own.__contains__)
-    folder.mkdir(parents=True, exist_ok=True)
-    folder.chmod(0o700)
+    def finish(self) -> None:
+        """Commit, erase the bytes of whatever was replaced, and build an index where one is due."""
+        self.snapshot.commit()
+        erasure.finish(self.store, self.snapshot)
+        if self._has_added and index_is_due(self.state):
+            build_index(self.store.data, self.state, self.store.vector_file)
+            self.snapshot.commit()
 
 
 @contextmanager
-def writing(folder: Path, create: bool = False, model: str | Path | None = None) -> Iterator[Writer]:
-    """With `create`, a store that does not exist is made for `model`, readable by its owner only."""
-    if create and not (folder / STORE_MARKER).exists():
-        _make_room(folder, model)
-    else:
-        Store(folder)
+def writing(target: Path | Store) -> Iterator[Writer]:
+    """Hold a store's lock for one transaction, which commits if the block ends without an error."""
+    folder = target.folder if isinstance(target, Store) else target
+    with explained(folder):
+        if read_store_version(folder) == 1:
+            version1.migrate(folder)
+        with locked(folder):
+            store = target if isinstance(target, Store) else Store(folder)
+            with closing(connect(store.address)) as catalog:
+                catalog.execute("BEGIN IMMEDIATE")
+                with store.using(Snapshot(catalog, State.load(catalog))) as snapshot, store.reading():
+                    writer = Writer(store, snapshot)
+                    erasure.sweep(folder, snapshot.state)
+                    writer.erased = erasure.finish(store, snapshot)
+                    try:
+                        yield writer
+                        writer.finish()
+                    finally:
+                        catalog.rollback()
+                        erasure.sweep(folder, State.load(catalog))
+
+
+@contextmanager
+def explained(folder: Path) -> Iterator[None]:
+    """Turn a failure to write a store into a message with its remedy."""
     try:
-        with FileLock(folder / LOCK, timeout=0):
-            if not (folder / STORE_MARKER).exists():
-                if not generations(folder):
-                    _build(folder, model, None)
-                write_text(folder / STORE_MARKER, json.dumps({"format_version": FORMAT_VERSIONS["store"]}))
-            writer = Writer(folder)
-            yield writer
-            writer.maintain()
-    except Timeout:
-        raise ResightError(f"Another process is changing {folder}. Try again when it has ended.") from None
-    except (OSError, RuntimeError) as error:
-        if isinstance(error, RuntimeError) and "lance" not in str(error).lower():
-            raise
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        is_full = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "full" in str(
+            error
+        )
+        remedy = (
+            "Make room on the disk"
+            if is_full
+            else "Check that the disk has room and that you may write there"
+        )
         raise ResightError(
-            f"{folder} could not be written: {error}. It is whole. "
-            "Make room on the disk if it is full, and repeat the command to finish."
+            f"{folder} could not be written: {error}. It is whole. {remedy}, and repeat the command."
         ) from error
+
+
+def open_or_create(folder: Path, model: str | Path | None = None) -> Store:
+    """A store to add to. One that does not exist is made for `model`, readable by its owner only."""
+    if not (folder / STORE_MARKER).exists():
+        file = model_file(model, ONNX_NAME)
+        state = State(load(file).info.width)
+        own = {*folder.glob("data-[0-9]*"), folder / CATALOG, folder / version1.LEDGER, folder / STORE_MARKER}
+        check_output_folder(folder, "a store", own.__contains__)
+        with explained(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            _make_private(folder)
+            with locked(folder):
+                _create(folder, state, file)
+    if read_store_version(folder) == 1:
+        with explained(folder):
+            version1.migrate(folder)
+    return Store(folder)
+
+
+def _create(folder: Path, state: State, model: Path) -> None:
+    """Make whatever is missing. Another process may have been quicker, or only the marker may be lost."""
+    if (folder / STORE_MARKER).exists():
+        return
+    if version1.has_table(folder):
+        write_store_version(folder, 1)
+        return
+    if not (folder / CATALOG).exists():
+        _copy_model(model, state.data_folder(folder))
+        with (
+            atomic_path(folder / CATALOG) as scratch,
+            closing(create_catalog(address_of(scratch, "rwc"))) as catalog,
+        ):
+            state.save(catalog)
+            catalog.commit()
+    write_store_version(folder)
+
+
+def _make_private(folder: Path) -> None:
+    with suppress(OSError):
+        folder.chmod(0o700)
+    if folder.stat().st_mode & 0o077:
+        log.warning("The disk of %s keeps no permissions, so others on this computer can read it.", folder)
+
+
+def _copy_model(file: Path, data: Path) -> None:
+    with atomic_path(data / MODEL) as scratch:
+        shutil.copyfile(file, scratch)

@@ -17,6 +17,7 @@ from resight.errors import ResightError
 from resight.formats.numbers import parse_box
 from resight.search.hits import Hits
 from resight.search.store import StoreSearch
+from resight.store.items import media_type
 from resight.web.guard import Guard
 from resight.web.schemas import Listing, Problem, Search, SearchForm, StoredItem, StoreInfo
 from resight.web.table import to_csv
@@ -112,7 +113,8 @@ def create_app(folder: Path, token: str, host: str) -> FastAPI:
     def crop(item: str) -> Response:
         """An item's best crop."""
         try:
-            return Response(store.current().entry(item).crops[0], media_type="image/png")
+            best = store.current().crops(item)[0]
+            return Response(best, media_type=media_type(best))
         except ResightError as error:
             raise HTTPException(404, str(error)) from error
 

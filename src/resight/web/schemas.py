@@ -43,6 +43,7 @@ class Seconds(BaseModel):
 class StoredItem(BaseModel):
     item: str
     path: str
+    gone: bool
     camera: str | None
     time: str | None
     end: str | None

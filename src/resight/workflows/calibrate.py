@@ -21,7 +21,7 @@ from resight.progress import log
 from resight.ranking.distances import Space
 
 with needs_extra("gallery", "Calibration"):
-    from resight.store.store import CALIBRATION
+    from resight.store.catalog import CALIBRATION
     from resight.store.writer import writing
 
 FEWEST_IDENTITIES = 8

@@ -1,35 +1,32 @@
-"""Keep a store: fill it, look into it, erase from it, and move it to another model."""
+"""Keep a store: fill it, look into it, relabel and erase its items, and move it to another model."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 
 from resight.errors import ResightError, needs_extra
 from resight.formats.atomic import check_output_folder
-from resight.formats.times import parse_age, parse_time
+from resight.formats.times import parse_age, parse_time, parse_zone
+from resight.formats.versions import STORE_MARKER
 from resight.progress import log
 
 with needs_extra("gallery", "A store"):
-    import pyarrow.compute as compute
-
-    from resight.ingest.adding import AddOptions, AddResult
-    from resight.ingest.sources import Sources
+    from resight.ingest.adding import Adding, AddResult, check_start
+    from resight.ingest.labelling import Labeller
+    from resight.ingest.recognition.files import identify, newer_fingerprints
+    from resight.ingest.relabelling import relabel
+    from resight.ingest.scenes import PeopleFinder
+    from resight.ingest.sources import AddOptions, find_sources, with_boxes
+    from resight.store import erasure
     from resight.store.folders import is_exported, write_folder
-    from resight.store.items import ITEM_COLUMNS, Item, items_in
-    from resight.store.selection import (
-        Moment,
-        Names,
-        all_of,
-        from_source,
-        listed,
-        storable,
-        with_ids,
-    )
-    from resight.store.store import Store
-    from resight.store.writer import writing
+    from resight.store.items import Item, from_microseconds, storable
+    from resight.store.selection import Moment, Names, Selection, listed
+    from resight.store.store import Reindexed, Store
+    from resight.store.writer import open_or_create, writing
+    from resight.video.detector import detector_identity
 
 
 class Gallery:
@@ -47,28 +44,48 @@ class Gallery:
         *,
         camera: str | None = None,
         start: Moment = None,
+        timezone: str | tzinfo | None = None,
         boxes: str | Path | None = None,
-        detector: str | None = None,
+        detector: str | Path | None = None,
+        pictures: str = "auto",
         model: str | Path | None = None,
         restore: bool = False,
     ) -> AddResult:
-        """Add pictures, videos and folders of them, making the store if need be. Only new work is done.
+        """Add pictures, videos, folders and CSV lists of them, making the store if need be.
+
+        Only new work is done. `camera` and `start` label what has no label yet; if `paths` is a single
+        file, they replace its labels.
 
         Args:
             start: When the video began or the pictures were taken, with a time zone.
-            boxes: One video's tracks, as a MOTChallenge file. Without it, people are detected.
-            detector: A Transformers object detector, by its name on the hub or its folder.
+            timezone: The zone of times that are written without one, as in files' names.
+            boxes: One video's tracks, from a tracker. Without it, people are detected.
+            detector: A `.onnx` file, or a Transformers detector's name or folder.
+            pictures: Whether pictures are `crops` of one person or whole `scenes`; `auto` judges by shape.
             model: The model of a new store. By default, the bundled one.
             restore: Add even what was removed from the store.
         """
-        given = [paths] if isinstance(paths, str | os.PathLike) else paths
-        began = None if start is None else parse_time(start, "--start")
-        intake = AddOptions(camera and storable(camera.strip()), began, restore)
-        sources = Sources([Path(path) for path in given], boxes, detector, intake)
-        with writing(self.path, create=True, model=model) as writer:
-            writer.store.check_model(model)
-            sources.add_to(writer)
-        return intake.tally
+        given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        zone, finder = parse_zone(timezone), PeopleFinder(detector, pictures)
+        began = None if start is None else parse_time(start, "--start", zone)
+        existing = Store(self.path) if (self.path / STORE_MARKER).exists() else None
+        sources = find_sources(given, existing, zone)
+        options = AddOptions(
+            camera=storable((camera or "").strip()),
+            start=began,
+            relabels=[source.path for source in (*sources.pictures, *sources.videos)] == given[:1] == given,
+            zone=zone,
+            detector=detector_identity(detector),
+            pictures=pictures,
+            restore=restore,
+        )
+        if boxes is not None:
+            options = with_boxes(options, Path(boxes), sources)
+        labeller = Labeller(sources, options)
+        check_start(sources, options, labeller, existing)
+        store = open_or_create(self.path, model)
+        store.check_model(model)
+        return Adding(store, options, labeller, finder).run(sources)
 
     def items(
         self,
@@ -81,32 +98,47 @@ class Gallery:
     ) -> list[Item]:
         """Ordered by source and time. With `limit`, only that many, those stored last."""
         store = Store(self.path)
-        where = all_of(store.filter(camera, after, before), None if source is None else from_source(source))
-        ids = store.columns(["id"], where)["id"]
-        if limit is not None and limit < len(ids):
-            where = with_ids(ids[len(ids) - max(limit, 0) :].to_pylist())
-        items = items_in(store.columns(ITEM_COLUMNS, where))
-        return sorted(items, key=lambda item: (item.source, item.first, item.track or 0))
+        where = store.filter(camera, after, before)
+        if source is not None:
+            where = replace(where, recordings=store.recordings_from(source))
+        items = store.items(where, newest_first=True, limit=limit)
+        return sorted(
+            items, key=lambda item: (item.file, item.recording, item.first, item.track or 0, item.box)
+        )
 
     def info(self) -> dict[str, Any]:
-        store = Store(self.path)
-        rows, threshold = store.columns(["source", "track", "time", "end"]), store.threshold
-        first, last = compute.min(rows["time"]).as_py(), compute.max(rows["end"]).as_py()
-        return {
-            "path": str(self.path),
-            "format_version": store.format_version,
-            "items": len(rows),
-            "tracks": len(rows) - rows["track"].null_count,
-            "sources": compute.count_distinct(rows["source"]).as_py(),
-            "cameras": store.cameras(),
-            "untimed": rows["time"].null_count,
-            "first": first and first.isoformat(),
-            "last": last and last.isoformat(),
-            "model": store.model.info.fingerprint,
-            "width": store.model.info.width,
-            "indexed": bool(store.table.list_indices()),
-            "calibration": threshold and {"false_match_rate": threshold.false_match_rate},
-        }
+        """What the store holds, as `resight gallery info --json` prints it."""
+        while True:
+            store = Store(self.path)
+            try:
+                with store.reading():
+                    return _describe(store)
+            except Reindexed:
+                continue
+
+    def relabel(
+        self,
+        items: Names = None,
+        *,
+        source: str | Path | None = None,
+        older_than: str | timedelta | None = None,
+        camera: str | None = None,
+        start: Moment = None,
+        timezone: str | tzinfo | None = None,
+    ) -> int:
+        """Give a new camera or start to the items that `remove` would choose. Returns how many changed.
+
+        Args:
+            camera: Empty text makes the camera unknown.
+            start: When the video began or the pictures were taken.
+        """
+        began = None if start is None else parse_time(start, "--start", parse_zone(timezone))
+        if camera is None and began is None:
+            raise ResightError("Give the new label: a --camera, a --start, or both.")
+        _check_chosen("relabel", items, source, older_than)
+        with writing(self.path) as writer:
+            chosen = writer.store.items(_choose(writer.store, items, source, older_than))
+            return relabel(writer, chosen, camera and storable(camera.strip()), began)
 
     def remove(
         self,
@@ -121,25 +153,12 @@ class Gallery:
             source: A file, or a folder above it. It need not exist any more.
             older_than: An age such as `30d`. An item with no time is as old as its entry into the store.
         """
-        ids = listed(items)
-        cutoff = None if older_than is None else datetime.now(UTC) - parse_age(older_than, "--older-than")
-        where = all_of(
-            with_ids(ids) if ids else None,
-            None if source is None else from_source(source),
-        )
-        if (where is None and cutoff is None) or source == "":
-            raise ResightError("Say what to remove: items by their ids, a --source, or --older-than.")
+        _check_chosen("remove", items, source, older_than)
         with writing(self.path) as writer:
-            for item in set(ids) - set(writer.erased):
-                writer.store.entry(item)
-            if source is not None and not writer.erased and not writer.store.count(from_source(source)):
-                raise ResightError(
-                    f"{self.path} has nothing from {source}. `resight gallery list` shows its sources."
-                )
-            doomed = [i for i in writer.store.items(where) if cutoff is None or (i.end or i.added) < cutoff]
-            if doomed:
-                writer.erase(doomed, whole=() if ids else _emptied(writer.store, doomed))
-        return len(doomed) + len(writer.erased)
+            where = _choose(writer.store, items, source, older_than, just_erased=writer.erased)
+            for recording, found in newer_fingerprints(writer.recordings, where):
+                identify(writer.recordings, recording, found)
+            return erasure.remove(writer.store, writer.snapshot, where) + len(writer.erased)
 
     def reindex(self, model: str | Path | None = None) -> int:
         """Embed the stored crops with another model, by default the bundled one. Returns how many items."""
@@ -148,7 +167,7 @@ class Gallery:
             writer.reindex(model)
             if calibrated:
                 log.warning("The calibration was for the old model. Run `resight calibrate` again.")
-            return writer.store.count()
+            return writer.state.slots
 
     def export(
         self, out: str | Path, *, camera: Names = None, after: Moment = None, before: Moment = None
@@ -166,8 +185,53 @@ class Gallery:
         return count
 
 
-def _emptied(store: Store, doomed: list[Item]) -> set[str]:
-    """The sources of which nothing will be left."""
-    left = Counter(store.columns(["source"])["source"].to_pylist())
-    left.subtract(item.source for item in doomed)
-    return {source for source, count in left.items() if not count}
+def _describe(store: Store) -> dict[str, Any]:
+    totals = "count(*), count(track), count(DISTINCT recording), count(start), min(begins), max(ends)"
+    ((items, tracks, sources, timed, *period),) = store.query(f"SELECT {totals} FROM items")
+    first, last = (None if moment is None else from_microseconds(moment).isoformat() for moment in period)
+    threshold = store.threshold
+    return {
+        "path": storable(str(store.folder)),
+        "format_version": store.format_version,
+        "items": items,
+        "tracks": tracks,
+        "sources": sources,
+        "cameras": store.cameras(),
+        "untimed": items - timed,
+        "first": first,
+        "last": last,
+        "model": store.model.info.fingerprint,
+        "width": store.model.info.width,
+        "indexed": store.index is not None,
+        "calibration": threshold and {"false_match_rate": threshold.false_match_rate},
+    }
+
+
+def _check_chosen(verb: str, items: Names, source: str | Path | None, age: str | timedelta | None) -> None:
+    if source == "" or not (listed(items) or source is not None or age is not None):
+        raise ResightError(f"Say what to {verb}: items by their ids, a --source, or --older-than.")
+
+
+def _choose(
+    store: Store,
+    items: Names,
+    source: str | Path | None,
+    older_than: str | timedelta | None,
+    just_erased: Sequence[str] = (),
+) -> Selection:
+    """An id or a source that names nothing is a slip, unless this repeats an interrupted removal."""
+    where = Selection(
+        ids=tuple(listed(items)) or None,
+        recordings=None if source is None else store.recordings_from(source),
+        older_than=None if older_than is None else datetime.now(UTC) - parse_age(older_than, "--older-than"),
+    )
+    if where.ids:
+        known = {*store.columns(Selection(ids=where.ids)).ids.tolist(), *just_erased}
+        for item in where.ids:
+            if item not in known:
+                raise store.missing(item)
+    if where.recordings == () and not just_erased:
+        raise ResightError(
+            f"{store.folder} has nothing from {source}. `resight gallery list` shows its sources."
+        )
+    return where

@@ -92,7 +92,7 @@ def search_each(
     if target:
         from resight.report.search import write_search_report  # Jinja is slow to import.
 
-        best_crops = store.crops if store else folder.best_crops
+        best_crops = store.best_crops if store else folder.best_crops
         strips = [
             to_strip(query, hits, best_crops(hits), opened.info.parts, identities or {})
             for query, hits in zip(asked, searches, strict=True)

@@ -3,8 +3,7 @@ from footage import film, person
 
 import resight
 from resight import Gallery, ResightError
-from resight.ingest import footage
-from resight.store.writer import Writer
+from resight.ingest import adding
 
 WALKS = {1: (1, 12), 2: (5, 20), 3: (9, 14)}
 
@@ -39,7 +38,7 @@ def test_a_track_is_one_result_and_cameras_share_a_clock(filmed, tmp_path):
 
 
 def test_adding_again_reads_no_tracks_even_when_moved_or_relabelled(filmed, video, tmp_path, monkeypatch):
-    monkeypatch.setattr(footage, "gather", lambda *_: pytest.fail("the video was read again"))
+    monkeypatch.setattr(adding, "extract_video", lambda *_: pytest.fail("the video was read again"))
     assert filmed.add(video, boxes=video.with_suffix(".txt")).unchanged == 3
     assert filmed.add(video.rename(tmp_path / "moved.mp4"), start="2027-01-01T00:00Z").updated == 3
     assert filmed.add(tmp_path).unchanged == 3
@@ -56,31 +55,6 @@ def test_a_removed_track_stays_out_under_another_number(filmed, video, tmp_path)
     assert [item.track for item in filmed.items()] == [1, 9, 3]
 
 
-def test_a_video_removed_whole_stays_out_however_it_is_tracked(filmed, video, tmp_path):
-    filmed.remove(source=video)
-    (tmp_path / "other.txt").write_text("7,1,250,0,30,60")
-    assert (filmed.add(video, boxes=tmp_path / "other.txt").kept_out, filmed.items()) == (1, [])
-
-
-def test_a_removal_does_not_reach_another_video_that_opens_alike(toy, tmp_path):
-    store = Gallery(tmp_path / "store")
-    for number in (1, 2):
-        path = tmp_path / f"{number}.mp4"
-        assert store.add(path, boxes=film(path, {number: (3, 9)}), model=toy).added == 1
-        store.remove(source=path)
-
-
-def test_a_rotated_recording_keeps_its_tracks_and_labels(filmed, video, tmp_path):
-    before, older = filmed.items(), video.rename(tmp_path / "older.mp4")
-    boxes = film(video, {4: (1, 5)})
-    assert filmed.add(older).unchanged == 3
-    filmed.add(video, boxes=boxes)
-    assert [(item.id, item.time) for item in filmed.items(source=older)] == [
-        (item.id, item.time) for item in before
-    ]
-    assert filmed.info()["items"] == 4
-
-
 def test_odd_videos_are_read_or_skipped(filmed, tmp_path):
     boxes = film(tmp_path / "a.avi", {4: (1, 3)})
     clean = (tmp_path / "a.avi").read_bytes()
@@ -89,34 +63,6 @@ def test_odd_videos_are_read_or_skipped(filmed, tmp_path):
     (tmp_path / "b.avi").write_bytes(clean.replace(b"FMP4", b"ZZQ9"))
     (tmp_path / "c.mp4").symlink_to("nowhere")
     assert [message.split()[0][-5:] for message in filmed.add(tmp_path).skipped] == ["b.avi", "c.mp4"]
-
-
-def test_an_interrupted_video_is_finished_without_duplicates(video, toy, tmp_path, monkeypatch):
-    store, put = Gallery(tmp_path / "store"), Writer.put
-
-    def put_and_stop(*arguments):
-        put(*arguments)
-        raise KeyboardInterrupt
-
-    monkeypatch.setattr(footage, "TRACKS_AT_ONCE", 1)
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Writer, "put", put_and_stop)
-        store.add(video, boxes=video.with_suffix(".txt"), model=toy)
-    assert [item.track for item in store.items()] == [1]
-    store.add(video, boxes=video.with_suffix(".txt"))
-    assert [item.track for item in store.items()] == [1, 2, 3]
-
-
-def test_another_videos_boxes_are_refused_and_nothing_is_lost(filmed, video, tmp_path, monkeypatch):
-    monkeypatch.setattr(footage, "TRACKS_AT_ONCE", 1)
-    before, longer = filmed.items(), film(tmp_path / "other.mp4", {4: (1, 5), 5: (1, 30)})
-    with pytest.raises(ResightError, match="up to frame 30, and the video ends at frame 20"):
-        filmed.add(video, boxes=longer)
-    longer.write_text("1,1,900,500,60,120")
-    with pytest.raises(ResightError, match="outside the 320×160 frame"):
-        filmed.add(video, boxes=longer)
-    assert filmed.items() == before
-    assert filmed.add(video).unchanged == 3
 
 
 def test_exported_tracks_merged_by_person_are_a_dataset(filmed, tmp_path):

@@ -1,0 +1,269 @@
+"""Step one of ingest: compare the sources with what the store knows, and list the work. It only reads."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from itertools import chain
+
+from resight.errors import ResightError
+from resight.ingest.labelling import Labeller
+from resight.ingest.labels import Labels
+from resight.ingest.recognition.files import (
+    Fingerprint,
+    Likeness,
+    compare,
+    fingerprint_picture,
+    fingerprint_video,
+    hash_stat,
+    is_in_place,
+    same_picture,
+)
+from resight.ingest.recognition.removals import Removals, RemovalsCache
+from resight.ingest.sources import AddOptions, Source
+from resight.store.catalog import short_hash
+from resight.store.recordings import CROP, FOR_EVER, Recording, Recordings, hash_path
+from resight.store.store import Store
+
+# Analysis resumes this many seconds early, so that tracks are seen again where they were stored.
+OVERLAP = 3.0
+
+Skip = Callable[[ResightError | OSError], None]
+
+
+class Work(Enum):
+    """What must be done about a source's people."""
+
+    NONE = auto()
+    # Find them from `Job.after` on, and merge them with those that are stored.
+    EXTEND = auto()
+    # Find them all anew, in place of those that are stored.
+    REPLACE = auto()
+
+
+@dataclass(frozen=True)
+class Job:
+    """The work for one source.
+
+    Attributes:
+        recording: The stored recording that it is. If it is new, one with the id 0 and its first labels.
+        fingerprint: None if the file is untouched and there is nothing to write.
+        labels: For a new recording, its labels and where they came from. Otherwise those that were asked for.
+        relabels: Whether `labels` replace stored ones, rather than only fill gaps.
+        after: The second at which the analysis starts.
+        method: Identifies the detector or the boxes file.
+        numbered: Whether tracks' numbers come from a boxes file, and so are the same in every run.
+        restores: Whether to forget what was removed from it.
+    """
+
+    source: Source
+    recording: Recording
+    fingerprint: Fingerprint | None
+    labels: Labels
+    relabels: bool = False
+    work: Work = Work.NONE
+    after: float | None = None
+    method: str = ""
+    numbered: bool = False
+    restores: bool = False
+
+    @property
+    def writes(self) -> bool:
+        """Whether there may be anything to commit."""
+        return bool(self.fingerprint or self.labels.camera or self.labels.start)
+
+
+class Planner:
+    """Plans one `add`. It remembers which recordings are spoken for, so that no two files claim one."""
+
+    def __init__(self, store: Store, options: AddOptions, labeller: Labeller):
+        self._store, self._options, self._labeller = store, options, labeller
+        self._claimed: set[int] = set()
+        self._displaced_pictures: dict[tuple[int, ...], deque[Recording]] = {}
+        with store.reading() as snapshot:
+            self._version1_kinds = snapshot.recordings.version1_kinds()
+
+    def plan(self, sources: Sequence[Source], skip: Skip) -> list[Job]:
+        """A job for each source that can be read. Files are read while the store is not held."""
+        at_path = defaultdict(list)
+        with self._store.reading() as snapshot:
+            for stored in snapshot.recordings.at_paths(source.file for source in sources):
+                at_path[stored.kind, stored.path_hash].append(stored)
+        jobs, changed = [], []
+        for source in sources:
+            here = at_path[source.kind, hash_path(source.file)]
+            try:
+                if untouched := self._untouched(source, here):
+                    jobs.append(Job(source, untouched, None, *self._labeller.asked_for(source, untouched)))
+                else:
+                    changed.append((*self._fingerprint(source), here))
+            except (ResightError, OSError) as error:
+                skip(error)
+        with self._store.reading() as snapshot:
+            alike = [self._alike(snapshot.recordings, found) for _, found, _ in changed]
+        claims = [self._claim(*each, others) for each, others in zip(changed, alike, strict=True)]
+        with self._store.reading() as snapshot:
+            removals = RemovalsCache(snapshot.recordings)
+            for (source, found, here), claim in zip(changed, claims, strict=True):
+                if claim:
+                    jobs.append(self._known_job(snapshot.recordings, source, found, claim, removals[found]))
+                else:
+                    jobs.append(self._new_job(source, found, here, removals[found]))
+        return jobs
+
+    def _untouched(self, source: Source, here: Sequence[Recording]) -> Recording | None:
+        """The recording at a source's path, if the file has not changed and needs no more analysis."""
+        stat_hash = _hash_stats(source) if here else None
+        for stored in here:
+            if stored.stat_hash == stat_hash and not stored.overwritten and not self._options.restore:
+                is_done = stored.finished and self._method_of(source, stored) == stored.method
+                if is_done or stored.removed_until == FOR_EVER:
+                    return stored
+        return None
+
+    def _fingerprint(self, source: Source) -> tuple[Source, Fingerprint]:
+        """A source with its fingerprint. A series loses those of its pictures that were removed singly."""
+        for_version1 = ("video" if source.kind == "video" else "picture") in self._version1_kinds
+        if source.kind == "video":
+            return source, fingerprint_video(source.file, for_version1)
+        if source.kind == "picture":
+            return source, fingerprint_picture(source.file, for_version1)
+        stat_hash = _hash_stats(source)
+        pictures = [(row, fingerprint_picture(row.file, for_version1)) for row in source.rows]
+        if not self._options.restore:
+            with self._store.reading() as snapshot:
+                pictures = [each for each in pictures if not _removed_singly(snapshot.recordings, each[1])]
+        members = tuple((found.content_hash, hash_path(row.file)) for row, found in pictures)
+        content_hash = short_hash(repr(sorted(content for content, _ in members)).encode())
+        kept = replace(source, rows=tuple(row for row, _ in pictures))
+        return kept, Fingerprint("series", content_hash, stat_hash, members=members)
+
+    def _alike(self, recordings: Recordings, found: Fingerprint) -> list[Recording]:
+        """The stored recordings with this content. None for a picture that was looked up before."""
+        if found.kind == "picture":
+            if tuple(found.hashes) in self._displaced_pictures:
+                return []
+            self._displaced_pictures[tuple(found.hashes)] = deque()
+        return [
+            stored for stored in recordings.with_hashes(found.hashes) if compare(recordings, stored, found)
+        ]
+
+    def _claim(
+        self, source: Source, found: Fingerprint, here: Sequence[Recording], alike: Sequence[Recording]
+    ) -> Recording | None:
+        """The recording that a source is: the one at its path, or else one that has left its own path."""
+        displaced = self._displaced_pictures[tuple(found.hashes)] if found.kind == "picture" else deque()
+        displaced.extend(stored for stored in alike if stored.file and self._has_left(stored, source, found))
+        if found.kind == "picture":
+            at_path = [stored for stored in here if same_picture(stored, found)]
+        else:
+            at_path = [stored for stored in alike if stored in here]
+        # A video that has lost all its tracks has no path either, but keeps its labels for when it grows.
+        emptied = [
+            each for each in alike if not each.file and each.path_hash and each.removed_until != FOR_EVER
+        ]
+        for stored in chain(
+            [each for each in at_path if each.file], _taken_from(displaced), at_path, emptied
+        ):
+            if stored.id not in self._claimed:
+                self._claimed.add(stored.id)
+                return stored
+        return None
+
+    def _has_left(self, stored: Recording, source: Source, found: Fingerprint) -> bool:
+        if found.kind == "series":
+            with self._store.reading() as snapshot:
+                if snapshot.recordings.members(stored.id).intersection(found.members):
+                    return True
+        return stored.file != source.file and not is_in_place(self._store, stored)
+
+    def _method_of(self, source: Source, stored: Recording | None) -> str:
+        """The way in which a source's people are to be found. If none is asked for, the stored one."""
+        options, old = self._options, stored.method if stored else ""
+        if source.kind == "video":
+            return options.boxes.digest if options.boxes else options.detector or old
+        if (
+            source.kind == "series"
+            or options.pictures == "crops"
+            or (old == CROP and options.pictures == "auto")
+        ):
+            return CROP
+        return options.detector or ("" if old == CROP else old)
+
+    def _new_job(
+        self, source: Source, found: Fingerprint, here: Sequence[Recording], removals: Removals
+    ) -> Job:
+        labels = self._labeller.for_new(source, here[-1].camera if here else "")
+        recording = Recording(source.kind, source.file, camera=labels.camera, start=labels.start)
+        restores = self._options.restore and bool(removals)
+        job = Job(source, recording, found, labels, method=self._method_of(source, None), restores=restores)
+        if (removals.whole and not restores) or (source.kind == "series" and not source.rows):
+            return replace(job, recording=replace(recording, removed_items=max(removals.items, 1)))
+        after = None if restores else _resuming_at(removals.until)
+        return replace(job, work=Work.EXTEND, after=after, numbered=self._is_numbered(source))
+
+    def _known_job(
+        self,
+        recordings: Recordings,
+        source: Source,
+        found: Fingerprint,
+        stored: Recording,
+        removals: Removals,
+    ) -> Job:
+        likeness, method = compare(recordings, stored, found), self._method_of(source, stored)
+        labels, relabels = self._labeller.asked_for(source, stored)
+        restores = self._options.restore and bool(removals)
+        job = Job(source, stored, found, labels, relabels, method=method, restores=restores)
+        boxes = self._options.boxes if source.kind == "video" else None
+        continues = method == stored.method or (
+            boxes is not None
+            and stored.method in (self._options.boxes_file_hash, boxes.digest_until(stored.analysed))
+        )
+        if removals.whole and not restores:
+            return job
+        if likeness == Likeness.CUT_SHORT:
+            # The tracks past its end stay, so those before it are merged rather than replaced.
+            work = Work.EXTEND if source.kind == "video" and (restores or not continues) else Work.NONE
+            return replace(job, work=work, method=stored.method, relabels=False)
+        if source.kind == "series":
+            has_grown = likeness == Likeness.GROWN
+            labels, relabels = (self._labeller.for_new(source, ""), True) if has_grown else (labels, relabels)
+            return replace(
+                job, work=Work.REPLACE, labels=replace(labels, camera=job.labels.camera), relabels=relabels
+            )
+        is_turned = stored.orientation not in (None, found.orientation) and not removals
+        job = replace(job, numbered=self._is_numbered(source))
+        if not continues or is_turned:
+            return replace(job, work=Work.REPLACE)
+        if restores:
+            return replace(job, work=Work.EXTEND)
+        has_more_boxes = boxes is not None and stored.method not in (method, self._options.boxes_file_hash)
+        if stored.finished and likeness == Likeness.SAME and not has_more_boxes:
+            return job
+        if boxes is not None and removals.tombstones:
+            # A removed track may return after any gap, and only its earlier boxes show that it is the same.
+            return replace(job, work=Work.EXTEND)
+        reached = stored.duration if stored.finished and boxes is None else stored.analysed
+        return replace(job, work=Work.EXTEND, after=_resuming_at(reached))
+
+    def _is_numbered(self, source: Source) -> bool:
+        return source.kind == "video" and self._options.boxes is not None
+
+
+def _hash_stats(source: Source) -> int:
+    if source.kind != "series":
+        return hash_stat(source.file)
+    return short_hash(ascii([(row.file, row.start, hash_stat(row.file)) for row in source.rows]).encode())
+
+
+def _removed_singly(recordings: Recordings, picture: Fingerprint) -> bool:
+    return bool(recordings.with_hashes(picture.hashes, "kind = 'picture' AND removed_items > 0"))
+
+
+def _taken_from(queue: deque[Recording]) -> Iterator[Recording]:
+    while queue:
+        yield queue.popleft()
+
+
+def _resuming_at(reached: float) -> float | None:
+    return reached - OVERLAP if reached > OVERLAP else None

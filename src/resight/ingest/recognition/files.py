@@ -1,0 +1,227 @@
+"""Recognise a file as a recording that the store knows, by its content rather than its name."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from functools import lru_cache
+from pathlib import Path
+
+from resight.data.sequences import sequence_frames
+from resight.errors import ResightError, needs_extra
+from resight.formats.picture_files import image_data, jpeg_orientation
+from resight.store.catalog import short_hash
+from resight.store.items import Item
+from resight.store.recordings import Kind, Recording, Recordings
+from resight.store.selection import Selection
+from resight.store.store import Store
+
+# No picture within the limit on pixels is larger, and a larger file is not read into memory.
+LARGEST_PICTURE_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """What identifies the content of a picture, a video or a series of pictures.
+
+    Attributes:
+        content_hash, stat_hash, orientation, duration: As in `Recording`.
+        packet_hashes: A checksum of each of a video's compressed frames.
+        members: The content hash and the path hash of each picture of a series.
+        version1_exact: The hash by which format version 1 knew this very file.
+        version1_openings: The hashes of decoded frames by which it knew this video, at any length.
+        version1_still: Instead of those, the hash of an opening so still that other videos may share it.
+    """
+
+    kind: Kind
+    content_hash: int
+    stat_hash: int
+    orientation: int | None = None
+    duration: float = 0.0
+    packet_hashes: bytes = b""
+    members: tuple[tuple[int, int], ...] = ()
+    version1_exact: int | None = None
+    version1_openings: tuple[int, ...] = ()
+    version1_still: int | None = None
+
+    @property
+    def hashes(self) -> list[int]:
+        """All those under which the store might know it."""
+        own = [self.content_hash, self.version1_exact, *self.version1_openings, self.version1_still]
+        return [each for each in own if each is not None] + [content for content, _ in self.members]
+
+
+class Likeness(Enum):
+    """How a file's content stands to a stored recording's."""
+
+    SAME = auto()
+    GROWN = auto()
+    CUT_SHORT = auto()
+
+
+def hash_stat(file: str) -> int:
+    """Of a file's size and times of change; for a folder of frames, of all its files'."""
+    status = os.stat(file)  # noqa: PTH116 - Making a Path would double the time for an unchanged file.
+    if stat.S_ISDIR(status.st_mode):
+        frames = sequence_frames(Path(file)).values()
+        return short_hash(repr([status.st_mtime_ns, *(hash_stat(str(frame)) for frame in frames)]).encode())
+    return short_hash(f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
+
+
+def read_picture_file(file: str) -> bytes:
+    status = Path(file).stat()
+    if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_PICTURE_BYTES:
+        raise ResightError(f"{file} is not a picture file of a size that can be read. Convert or remove it.")
+    return Path(file).read_bytes()
+
+
+def hash_picture(data: bytes) -> int:
+    return short_hash(image_data(data))
+
+
+def fingerprint_picture(file: str, for_version1: bool) -> Fingerprint:
+    stat_hash, data = hash_stat(file), read_picture_file(file)
+    exact = short_hash(data) if for_version1 else None
+    return Fingerprint("picture", hash_picture(data), stat_hash, jpeg_orientation(data), version1_exact=exact)
+
+
+def fingerprint_video(file: str, for_version1: bool) -> Fingerprint:
+    """With `for_version1`, the first frames are decoded too, for a store that still has such hashes."""
+    return _fingerprint_video(file, hash_stat(file), for_version1)
+
+
+@lru_cache(maxsize=256)
+def _fingerprint_video(file: str, stat_hash: int, for_version1: bool) -> Fingerprint:
+    with needs_extra("gallery", "Reading a video"):
+        from resight.video.identity import hash_packets, version1_hashes
+        from resight.video.timeline import read_timeline
+    duration = read_timeline(Path(file)).duration
+    first_frame, checksums = hash_packets(Path(file))
+    found = Fingerprint(
+        "video", short_hash(first_frame), stat_hash, duration=duration, packet_hashes=checksums
+    )
+    if not for_version1 or Path(file).is_dir():
+        return found
+    old = version1_hashes(Path(file))
+    exact, whole, *openings = (
+        int.from_bytes(each, signed=True) for each in (old.sampled_bytes, old.opening, *old.distinct_openings)
+    )
+    return replace(
+        found,
+        version1_exact=exact,
+        version1_openings=tuple(openings),
+        version1_still=None if openings else whole,
+    )
+
+
+def same_picture(stored: Recording, found: Fingerprint) -> bool:
+    if stored.version1_hash is not None:
+        return stored.version1_hash == found.version1_exact
+    return stored.content_hash == found.content_hash
+
+
+def compare(recordings: Recordings, stored: Recording, found: Fingerprint) -> Likeness | None:
+    """None if what was found is not the stored recording."""
+    if stored.kind != found.kind:
+        return None
+    if found.kind == "picture":
+        return Likeness.SAME if same_picture(stored, found) else None
+    if found.kind == "series":
+        old, new = (
+            {content for content, _ in each} for each in (recordings.members(stored.id), found.members)
+        )
+        if old.isdisjoint(new):
+            return None
+        return Likeness.SAME if new == old else Likeness.CUT_SHORT if new < old else Likeness.GROWN
+    if stored.version1_hash is not None:
+        if stored.content_hash == found.version1_exact:
+            return Likeness.SAME
+        return Likeness.GROWN if stored.version1_hash in found.version1_openings else None
+    from resight.video.identity import one_continues_the_other
+
+    if stored.content_hash != found.content_hash:
+        return None
+    checksums = recordings.packet_hashes(stored.id)
+    if not one_continues_the_other(checksums, found.packet_hashes):
+        return None
+    if len(found.packet_hashes) == len(checksums):
+        return Likeness.SAME
+    return Likeness.GROWN if len(found.packet_hashes) > len(checksums) else Likeness.CUT_SHORT
+
+
+def fingerprint_like(stored: Recording, file: str) -> Fingerprint:
+    """A file's fingerprint, with all that is needed to compare it with `stored`."""
+    fingerprint = fingerprint_video if stored.kind == "video" else fingerprint_picture
+    return fingerprint(file, stored.version1_hash is not None)
+
+
+def identify(recordings: Recordings, recording: Recording, found: Fingerprint) -> Recording:
+    """Save a recording with the hashes of its file. Those of a longer version that was seen before stay."""
+    recording = replace(recording, stat_hash=found.stat_hash, overwritten=False)
+    if recording.id and compare(recordings, recording, found) == Likeness.CUT_SHORT:
+        recordings.save(recording)
+        return recording
+    recording = replace(
+        recording,
+        content_hash=found.content_hash,
+        version1_hash=None,
+        orientation=found.orientation,
+        duration=found.duration,
+    )
+    recording = replace(recording, id=recordings.save(recording))
+    if found.kind == "video":
+        recordings.save_packet_hashes(recording.id, found.packet_hashes)
+    elif found.kind == "series":
+        recordings.add_members(recording.id, found.members)
+    return recording
+
+
+def newer_fingerprints(recordings: Recordings, where: Selection) -> Iterator[tuple[Recording, Fingerprint]]:
+    """For the chosen items' recordings that have only version 1's hashes, those of their unchanged files."""
+    condition, parameters = where.to_sql()
+    chosen = f"version1_hash IS NOT NULL AND recordings.id IN (SELECT recording FROM items WHERE {condition})"
+    for stored in recordings.where(chosen, *parameters):
+        try:
+            found = fingerprint_like(stored, stored.file or "")
+        except (OSError, ResightError):
+            continue
+        if compare(recordings, stored, found) == Likeness.SAME:
+            yield stored, found
+
+
+def is_in_place(store: Store, stored: Recording) -> bool:
+    """Whether the path where a recording was last seen still holds it."""
+    if stored.file is None:
+        return False
+    try:
+        if hash_stat(stored.file) == stored.stat_hash:
+            return True
+        found = fingerprint_like(stored, stored.file)
+    except (OSError, ResightError):
+        return False
+    with store.reading() as snapshot:
+        if stored.kind == "series":
+            return any(found.content_hash == content for content, _ in snapshot.recordings.members(stored.id))
+        return compare(snapshot.recordings, stored, found) is not None
+
+
+def recording_path(store: Store, item: Item) -> Path | None:
+    """The picture or video that an item came from, but only while that file is still the same recording."""
+    with store.reading() as snapshot:
+        stored = snapshot.recordings.get(item.recording)
+    return Path(stored.file) if stored and stored.file and is_in_place(store, stored) else None
+
+
+def check_still_there(file: str, found: Fingerprint) -> None:
+    """Raise an error if another video has taken a file's place, so that its people are not misfiled."""
+    from resight.video.container import UnreadableVideo
+    from resight.video.identity import compressed_frames
+
+    with suppress(FileNotFoundError):
+        if hash_stat(file) == found.stat_hash:
+            return
+        if short_hash(next(compressed_frames(Path(file)), b"")) == found.content_hash:
+            return
+    raise UnreadableVideo(f"{file} was moved or overwritten while it was being read. Add it again.")

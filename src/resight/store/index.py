@@ -1,0 +1,62 @@
+"""The index of a large store: a short sketch of each vector, which is quick to scan.
+
+A sketch is the vector's direction along the store's principal axes. A search scans every sketch, and
+measures the best few hundred items in full. Sketches lie in the same slots as their vectors, so adding or
+erasing an item touches one row.
+"""
+
+import math
+from pathlib import Path
+from secrets import randbits
+
+import numpy as np
+
+from resight.arrays import FloatArray
+from resight.formats.atomic import atomic_path
+from resight.progress import log
+from resight.ranking.distances import unit
+from resight.store.catalog import State
+from resight.store.vectors import RowFile
+
+EXACT_UP_TO = 50_000
+SAMPLE = 8192
+# Enough axes are kept to hold this share of the variance, within these bounds.
+VARIANCE_KEPT, FEWEST_AXES, MOST_AXES = 0.55, 64, 256
+BUILT_AT_ONCE = 16_384
+
+
+class Index:
+    """The files `index-N.npy`, which holds the mean and then the axes, and `index-N.f32`, the sketches."""
+
+    def __init__(self, folder: Path, number: int):
+        projection = np.load(folder / f"index-{number}.npy")
+        self._mean, self._axes = projection[0], projection[1:]
+        self.sketches = RowFile(folder / f"index-{number}.f32", len(self._axes))
+
+    def sketch(self, vectors: FloatArray) -> FloatArray:
+        """From (N, D) to rows of unit length, shape (N, axes)."""
+        return unit((unit(vectors.astype(np.float32)) - self._mean) @ self._axes.T)
+
+
+def build_index(folder: Path, state: State, vectors: RowFile) -> None:
+    """Learn axes from an even sample of the vectors, sketch them all, and note the new index in `state`."""
+    log.info("Building an index of %s items.", f"{state.slots:,}")
+    spread = np.linspace(0, state.slots - 1, min(state.slots, SAMPLE), dtype=int)
+    sample = unit(np.vstack([vectors.read(some) for some in np.array_split(spread, 8)]))
+    mean = sample.mean(axis=0)
+    sample -= mean
+    variances, axes = np.linalg.eigh(sample.T @ sample)
+    needed = np.searchsorted(np.cumsum(variances[::-1]), VARIANCE_KEPT * variances.sum()) + 1
+    kept = np.clip(16 * math.ceil(needed / 16), FEWEST_AXES, MOST_AXES)
+    state.index, state.index_trained_on, state.index_changes = randbits(31) + 1, state.slots, 0
+    with atomic_path(folder / f"index-{state.index}.npy") as scratch, scratch.open("wb") as file:
+        np.save(file, np.vstack([mean, axes.T[::-1][:kept]]))
+    index = Index(folder, state.index)
+    for first in range(0, state.slots, BUILT_AT_ONCE):
+        some = vectors.run(first, min(BUILT_AT_ONCE, state.slots - first))
+        index.sketches.write(first, index.sketch(some))
+
+
+def index_is_due(state: State) -> bool:
+    """Whether a store has grown past exact search, or has changed too much since its axes were learned."""
+    return state.slots > EXACT_UP_TO and (not state.index or state.index_changes > state.index_trained_on)
