@@ -106,6 +106,7 @@ def test_the_digest_follows_the_boxes_and_not_their_spelling(read):
         ("1,1,0.1,0.1,0.2,0.5", "within 0–1"),
         ("1,1,5,5,9,9\n2;1;5,5;5;9;9", "line 2: the frame '2;1;5' is not a number"),
         ("1,1,5,5,9,9\n2,1,5,nan,9,9", "line 2 is not"),
+        ("1,1,,5,9,9\n2,1,5,5,9,9", "line 1 is not"),
         ("1,1,5,5,9,9\n2,1,5", "line 2 is not"),
         ("1;1;1,005;5;9;9", "thousands or decimals"),
         ("1,1,20,20,84,148\n1,2,220,30,284,158", "right and bottom"),

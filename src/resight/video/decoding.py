@@ -13,9 +13,10 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.frame import PictureType
 from av.video.stream import VideoStream
 
+from resight.arrays import BoolArray
 from resight.data.images import MAX_PIXELS
 from resight.video.container import demux, open_video
-from resight.video.timeline import Mask, PacketIndex, Packets
+from resight.video.timeline import PacketIndex, Packets
 
 # In HEVC, a frame that is marked as no reference may still be one for a higher temporal layer.
 CAN_SKIP_NON_REFERENCE = ("h264", "mpeg2video", "mpeg4")
@@ -37,7 +38,7 @@ class _BadJump(Exception):
     """A sign that decoding cannot start at a packet that the container calls a keyframe."""
 
 
-def decode_frames(path: Path, index: PacketIndex, wanted: Mask, threads: int) -> Iterator[Decoded]:
+def decode_frames(path: Path, index: PacketIndex, wanted: BoolArray, threads: int) -> Iterator[Decoded]:
     """The frames at the `wanted` places of the timeline, in order, but for those that cannot be decoded."""
     wanted, done = wanted.copy(), -1
     for may_jump in (True, False):
@@ -53,7 +54,7 @@ def decode_frames(path: Path, index: PacketIndex, wanted: Mask, threads: int) ->
 
 
 def _decode(
-    path: Path, index: PacketIndex, wanted: Mask, threads: int, may_jump: bool
+    path: Path, index: PacketIndex, wanted: BoolArray, threads: int, may_jump: bool
 ) -> Generator[Decoded, None, None]:
     if not wanted.any():
         return
@@ -71,7 +72,7 @@ def _decode(
             codec.flush_buffers()
 
 
-def _runs(index: PacketIndex, shown: Mask) -> list[range]:
+def _runs(index: PacketIndex, shown: BoolArray) -> list[range]:
     """The stretches of packets, each from a keyframe on, that the `shown` packets depend on."""
     keys = np.union1d([0], np.flatnonzero(index.packets.keys))
     ends = np.flatnonzero(shown)
@@ -107,7 +108,7 @@ def _numbered_packets(
 
 
 def _decode_run(
-    codec: VideoCodecContext, packets: "Iterator[tuple[int, av.Packet[Any]]]", skippable: Mask
+    codec: VideoCodecContext, packets: "Iterator[tuple[int, av.Packet[Any]]]", skippable: BoolArray
 ) -> Iterator[av.VideoFrame | None]:
     """Frames whose `pts` is the index of their packet, and None for each packet that cannot be decoded."""
     for number, packet in packets:

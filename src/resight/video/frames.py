@@ -11,14 +11,14 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from PIL import Image
 
-from resight.arrays import IntArray, Pixels
+from resight.arrays import BoolArray, IntArray, Pixels
 from resight.data.images import decode
 from resight.data.sequences import sequence_frames
 from resight.errors import ResightError
 from resight.progress import log, progress_bar
 from resight.video.container import UnreadableVideo
 from resight.video.decoding import Decoded, decode_frames
-from resight.video.timeline import Mask, Timeline, read_timeline
+from resight.video.timeline import Timeline, read_timeline
 
 __all__ = ["Frame", "UnreadableVideo", "read_frames"]
 
@@ -131,7 +131,7 @@ def read_frames(
 
 def _wanted(
     timeline: Timeline, start: float, per_second: float | None, only: Collection[int] | IntArray | None
-) -> Mask:
+) -> BoolArray:
     wanted = timeline.seconds >= round(start, 6)
     if per_second:
         periods = np.floor((timeline.seconds + ROUNDING) * per_second)
@@ -141,7 +141,7 @@ def _wanted(
     return wanted
 
 
-def _read_pictures(folder: Path, wanted: Mask) -> Iterator[Decoded]:
+def _read_pictures(folder: Path, wanted: BoolArray) -> Iterator[Decoded]:
     pictures = list(sequence_frames(folder).values())
     for place in np.flatnonzero(wanted[: len(pictures)]).tolist():
         try:

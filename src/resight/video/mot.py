@@ -66,9 +66,6 @@ class BoxFile:
     def is_over(self, track: int) -> bool:
         return bool(self._ends[track] <= self._now)
 
-    def finish(self) -> None:
-        """Nothing is left to check."""
-
 
 def _read(path: Path, video: Path, size: tuple[int, int], last_frame: int) -> BoxRows:
     if (truth := path / "gt" / "gt.txt").is_file():

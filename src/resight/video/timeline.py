@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
-from numpy.typing import NDArray
 
-from resight.arrays import FloatArray, IntArray
+from resight.arrays import BoolArray, FloatArray, IntArray
 from resight.data.sequences import sequence_frames, sequence_rate
 from resight.errors import ResightError
 from resight.video.container import UnreadableVideo, demux, open_video
 from resight.video.timestamps import fill_missing, plausible, remove_jumps, usual_step
-
-Mask = NDArray[np.bool_]
 
 # Damage and the gap that it leaves in the timestamps may lie this many packets apart.
 NEARBY = 8
@@ -28,6 +26,7 @@ NEARBY = 8
 LONGEST_DROPOUT_SECONDS = 10
 TRANSPORT_PACKET_BYTES = 188
 AVI_CHUNK_HEADER_BYTES = 8
+PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE.
 
 
 class Packets(NamedTuple):
@@ -46,9 +45,9 @@ class Packets(NamedTuple):
     offsets: FloatArray
     sizes: FloatArray
     payload: FloatArray
-    keys: Mask
-    corrupt: Mask
-    discarded: Mask
+    keys: BoolArray
+    corrupt: BoolArray
+    discarded: BoolArray
 
 
 @dataclass(frozen=True)
@@ -57,15 +56,15 @@ class PacketIndex:
 
     Attributes:
         places: For each packet, the place of its frame in the timeline, or -1 if it is never shown.
-        exact: False if frames may be stored out of order and no timestamps tell how. Then `places` is in
-            the order of the file, and only the decoder knows the true order.
+        exact: False if frames may be stored out of order and no timestamps tell how, or are stored as two
+            fields. Then `places` is in the order of the file, and only the decoder knows the true order.
         after_loss: The packets that follow lost ones.
     """
 
     packets: Packets
     places: IntArray
     exact: bool
-    after_loss: Mask
+    after_loss: BoolArray
 
 
 @dataclass(frozen=True)
@@ -115,19 +114,19 @@ def _sequence_timeline(folder: Path) -> Timeline:
 
 @lru_cache(maxsize=8)
 def _file_timeline(path: Path, _file_state: tuple[int, ...]) -> Timeline:
-    packets, may_reorder = _scan(path)
+    packets, may_reorder, second_fields = _scan(path)
     stated = packets.dts if np.isfinite(packets.dts).any() else packets.pts
     step = usual_step(stated, packets.durations)
     filled = fill_missing(stated, step)
     decoded = remove_jumps(filled, step)
     shown: FloatArray = packets.pts + (decoded - filled)
-    if not (trusted := plausible(shown, decoded, step)):
+    if not (trusted := plausible(shown, decoded, step) and not second_fields.any()):
         shown = decoded
     reordered = trusted and may_reorder and bool((np.diff(shown) < 0).any())
 
     # A recording that starts between two keyframes shows nothing before the first of them.
     first_key = packets.keys.argmax()
-    visible = ~packets.discarded & (np.arange(len(shown)) >= first_key)
+    visible = ~packets.discarded & ~second_fields & (np.arange(len(shown)) >= first_key)
     if reordered:
         visible &= shown >= shown[first_key]
     if not len(order := np.flatnonzero(visible)):
@@ -138,34 +137,45 @@ def _file_timeline(path: Path, _file_state: tuple[int, ...]) -> Timeline:
     places[order] = np.arange(len(order))
 
     seconds = np.sort(shown[order])
+    step = usual_step(seconds, packets.durations)
     lost = _lost_frames(packets, order, seconds, step)
     numbers = np.cumsum(1 + lost)
-    after_loss = visible & (lost[places] > 0)
-    index = PacketIndex(packets, places, reordered or not may_reorder, after_loss)
+    exact = reordered or not (may_reorder or second_fields.any())
+    index = PacketIndex(packets, places, exact, after_loss=visible & (lost[places] > 0))
     return Timeline(numbers, (seconds - seconds[0]).round(6), numbers[packets.keys[order]], step, index)
 
 
-def _scan(path: Path) -> tuple[Packets, bool]:
-    """The packets, and whether their codec may store frames out of order."""
+def _scan(path: Path) -> tuple[Packets, bool, BoolArray]:
+    """The packets, whether their codec may store frames out of order, and which are second fields."""
     values, payload = array("d"), 0
     with open_video(path) as (container, stream):
-        tick, wanted = float(stream.time_base or 0), stream.index
         indexed = _avi_times(stream) if container.format.name == "avi" else {}
         for packet in demux(container):
-            if packet.stream_index == wanted:
+            if packet.stream_index == stream.index:
                 if (dts := indexed.get(packet.pos)) is not None and dts != packet.dts:
                     packet.pts = packet.dts = dts
                 stated = (packet.pts, packet.dts, packet.duration, packet.pos)
                 values.extend([nan if value is None else value for value in stated])
-                values.extend(
-                    (packet.size, payload, packet.is_keyframe, packet.is_corrupt, packet.is_discard)
-                )
+                values.extend((packet.size, payload))
+                values.extend((packet.is_keyframe, packet.is_corrupt, packet.is_discard))
             payload += packet.size
-        may_reorder = stream.codec_context.has_b_frames
-    if not values:
-        raise UnreadableVideo(f"{path} has no frames. Replace or remove it.")
-    columns = np.frombuffer(values).reshape(-1, len(Packets._fields)).T
-    return Packets(*columns[:3] * tick, *columns[3:6], *columns[6:].astype(bool)), may_reorder
+        if not values:
+            raise UnreadableVideo(f"{path} has no frames. Replace or remove it.")
+        columns = np.frombuffer(values).reshape(-1, len(Packets._fields)).T
+        times = columns[:3] * float(stream.time_base or 0)
+        packets = Packets(*times, *columns[3:6], *columns[6:].astype(bool))
+        return packets, stream.codec_context.has_b_frames, _second_fields(packets, stream.codec_context)
+
+
+def _second_fields(packets: Packets, codec: VideoCodecContext) -> BoolArray:
+    """The packets that complete the frame before them. Interlaced H.264 may take a packet for each field."""
+    if codec.name != "h264" or codec.field_order == PROGRESSIVE or not codec.framerate:
+        return np.zeros(len(packets.keys), bool)
+    is_field = abs(packets.durations * float(codec.framerate) - 0.5) < 0.05
+    # Pairs are counted afresh after a whole frame, and at a keyframe.
+    starts = ~np.append(False, is_field[:-1]) | (packets.keys & ~np.append(False, packets.keys[:-1]))
+    index = np.arange(len(is_field))
+    return np.asarray(is_field & ((index - np.maximum.accumulate(index * starts)) % 2 == 1))
 
 
 def _avi_times(stream: VideoStream) -> dict[int | None, int]:

@@ -5,6 +5,8 @@ import numpy as np
 from resight.arrays import FloatArray
 
 DEFAULT_STEP = 1 / 25
+# FFmpeg may give the packets of a raw stream a length of one tick, for want of a better.
+SHORTEST_STEP = 1e-4
 # A smaller step back is jitter, not a joined or restarted recording.
 RESTART_SECONDS = 0.5
 # A jump that is taken back within this many packets was a fault of those packets alone.
@@ -21,7 +23,7 @@ def usual_step(times: FloatArray, durations: FloatArray) -> float:
     """
     known = np.flatnonzero(np.isfinite(times))
     for steps in (np.diff(times[known]) / np.diff(known), durations):
-        if len(steps := np.sort(steps[steps > 0])):
+        if len(steps := np.sort(steps[steps >= SHORTEST_STEP])):
             median = steps[(len(steps) - 1) // 2]
             # Timestamps are rounded, often to milliseconds, so a mean is more exact than the median.
             return float(steps[abs(steps - median) < median / 4].mean())

@@ -38,9 +38,10 @@ SHAPES = (
     ("left", "top", "width", "height"),
     ("centre x", "centre y", "width", "height"),
 )
-PERSON = re.compile(r"persons?|people|pedestrians?|humans?", re.IGNORECASE)
+PERSON = re.compile(r"(persons?|people|pedestrians?|humans?)\b", re.IGNORECASE)
 # The class numbers that stand for a name.
 PERSON_CLASS, OTHER_CLASS = 0, 1000
+NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,e+-]*")
 THOUSANDS = re.compile(r"[1-9],\d{3}")
 
 
@@ -72,7 +73,8 @@ def read_columns(path: Path) -> Columns:
 
 
 def _is_box(cells: list[str]) -> bool:
-    return len(cells) >= 6 and all(re.fullmatch(r"[-+]?[\d.,]*\d[\d.,e+-]*", cell) for cell in cells[:6])
+    """Mostly numbers is enough, so that a faulty first row is refused and not passed over as a title."""
+    return len(cells) >= 6 and sum(bool(NUMBER.fullmatch(cell)) for cell in cells[:6]) >= 4
 
 
 def _meaning(title: str) -> str | None:
@@ -168,8 +170,8 @@ def _odd_number(where: str, column: str, cell: str) -> float:
         if cell == "None":
             return nan
         if column.startswith("class") or (column == "eighth" and cell.isalpha()):
-            return PERSON_CLASS if PERSON.fullmatch(cell) else OTHER_CLASS
-        if column in ("ninth", "tenth"):
+            return PERSON_CLASS if PERSON.match(cell) else OTHER_CLASS
+        if column in ("eighth", "ninth", "tenth"):
             return nan
         raise ResightError(
             f"{where}: the {column} '{cell[:40]}' is not a number. Correct the line."
