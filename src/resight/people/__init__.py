@@ -1,0 +1,1 @@
+"""Group a store's items into people, under the user's decisions."""
