@@ -14,7 +14,7 @@ from resight.ranking.scales import normalised
 
 # The normalised distance up to which groups are joined, in stores of these sizes and beyond. A small store's
 # neighbours are far off, which makes its normalised distances small.
-STORE_SIZES, LIMITS = (8, 100), (0.42, 0.7)
+STORE_SIZES, LIMITS = (8, 100), (0.4, 0.63)
 # Where each person looks much the same everywhere, the limit falls to this multiple of the usual distance
 # between two sightings, but no lower than `TIGHTEST`.
 LEEWAY, TIGHTEST = 2.5, 0.33
