@@ -1,100 +1,148 @@
-"""A distance under which a result counts as a match, for a chosen rate of false matches per search.
+"""The two thresholds of a calibrated search: under one a result is a match, and past the other nobody is there.
 
-A search goes wrong when the nearest stranger comes under the threshold, so that distance is what is
-modelled. Being a minimum, its lower tail follows Weibull's law, P(d) = 1 − exp(−(d / scale)^shape), and
-a gallery N times larger multiplies the exponent by N.
+A search matches falsely when the nearest stranger comes under the first. Small distances between strangers
+follow Weibull's law, P(d) = 1 − exp(−(d / scale)^shape), and a gallery N times larger multiplies the exponent
+by N. A search misses when the nearest true picture lies past the second, which is a quantile of such distances.
+
+Both are set with a margin for the number of labelled people, since all of one person's searches tend to go
+right or wrong together.
 """
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from resight.arrays import FloatArray
+from resight.arrays import FloatArray, IntArray
 from resight.errors import ResightError
-from resight.evaluation.protocol import Protocol
-from resight.ranking.distances import Space
 
-# The tail is as many pairs of people as there are people, and at least this many.
-FEWEST_IN_TAIL = 10
-# The shape is lowered by this many of its standard errors, so fewer people give a stricter threshold.
-STANDARD_ERRORS = 2
-# The law is laid through this quantile of the searches' distances.
-ANCHOR = 0.3
+# The margins are for this confidence, which is that many standard errors.
+CONFIDENCE, STANDARD_ERRORS = 0.9, 1.28
+# A few people can all happen to look unlike each other, so their shape gets this wider margin.
+STANDARD_ERRORS_OF_FEW = 3
+# Counts of the most alike pairs of people. A rate is read off the labelled searches if it lets the fewest
+# pass. Otherwise the law is extended from the distance of the anchor's pair. Its shape takes more pairs.
+FEWEST_PAIRS, ANCHOR_PAIRS, SHAPE_PAIRS = 2, 8, 20
 
 
 @dataclass(frozen=True)
 class Threshold:
-    """`scale` and `shape` describe the distance to the nearest of `strangers` pictures."""
+    """The distance under which a result is a match, as a function of the size of the search.
+
+    Attributes:
+        scale, shape: Of the distance to the nearest of `strangers` pictures.
+        redundancy: How many of a stranger's pictures come near when one does, among the labelled people.
+    """
 
     false_match_rate: float
     scale: float
     shape: float
     strangers: int
+    redundancy: float = 1.0
 
-    def at(self, pairs: int) -> float:
-        """The threshold for a search of that many pairs. It is never looser than where it was fitted."""
-        hazard = -math.log1p(-self.false_match_rate) * self.strangers / max(pairs, self.strangers)
+    def at(self, pictures: int, seldom: float = 0.0, share: float = 1.0) -> float:
+        """The threshold for one query picture. It is never looser than where it was fitted.
+
+        Args:
+            pictures: How many are searched.
+            seldom: The share of them that are their person's only one. They are more different strangers than
+                as many labelled pictures were.
+            share: How much of the false-match rate this query picture may use.
+        """
+        strangers = pictures * (1 + seldom * (self.redundancy - 1))
+        hazard = -math.log1p(-self.false_match_rate) * share * self.strangers / max(strangers, self.strangers)
         return float(self.scale * hazard ** (1 / self.shape))
 
 
-class Nearest(NamedTuple):
-    """
+@dataclass(frozen=True, eq=False)
+class Strangers:
+    """The distances from Q labelled queries to each of P labelled people.
+
     Attributes:
-        stranger: Each query's distance to the nearest of about `strangers` pictures of other people.
-        match: Its distance to the nearest true match, for the queries that have one.
-        people: For each pair of people, the distance between their nearest two pictures.
+        nearest: To the person's nearest picture, and infinite for the query's own person. Shape (Q, P).
+        askers: Each query's person, shape (Q,).
+        closest: Each query's smallest distances to single pictures of other people, shape (Q, K).
+        pictures: About how many pictures of other people each query was compared with.
     """
 
-    stranger: FloatArray
-    match: FloatArray
-    people: FloatArray
-    strangers: int
+    nearest: FloatArray
+    askers: IntArray
+    closest: FloatArray
+    pictures: int
 
 
-def nearest_distances(space: Space, protocol: Protocol) -> Nearest:
-    """For a protocol in which every picture is a query among the others."""
-    identities, sizes = protocol.identities, np.bincount(protocol.identities)
-    strangers, matches, people = [], [], np.full((len(sizes), len(sizes)), np.inf, np.float32)
-    for item, distances, found in protocol.rows(space):
-        if len(found):
-            matches.append(distances[found].min())
-        distances[found] = np.inf
-        strangers.append(distances.min())
-        np.minimum.at(people[identities[item]], identities, distances)
-    others = round(len(identities) - float(sizes[identities].mean()))
-    return Nearest(np.array(strangers), np.array(matches), people[np.triu_indices(len(sizes), 1)], others)
+def fit_threshold(strangers: Strangers, false_match_rate: float, steepest: float = math.inf) -> Threshold:
+    """Lay Weibull's law through the distance at which the rate is known to hold, or else one near it.
 
-
-def fit_threshold(nearest: Nearest, false_match_rate: float) -> Threshold:
-    """The shape comes from pairs of people, and the scale from the searches.
-
-    All searches for one person tend to meet the same stranger. Their distances vary less than those of new
-    people would, so a shape fitted to them is too steep and its threshold too loose.
+    Args:
+        steepest: An upper limit on the shape.
     """
-    people = math.isqrt(2 * len(nearest.people)) + 1
-    count = min(max(people, FEWEST_IN_TAIL), len(nearest.people))
-    # Pairs share their people, so the people are the independent draws, less one for each value fitted.
-    shape = tail_shape(nearest.people, count) * math.exp(-STANDARD_ERRORS / math.sqrt(max(people - 2, 1)))
-    scale = float(np.quantile(nearest.stranger, ANCHOR)) / (-math.log1p(-ANCHOR)) ** (1 / shape)
-    return Threshold(false_match_rate, scale, shape, nearest.strangers)
-
-
-def tail_shape(distances: FloatArray, count: int) -> float:
-    """Maximum likelihood on the `count` smallest, with the others known only to be larger."""
-    from scipy.optimize import brentq  # Slow to import, and a search needs only `Threshold`.
-
-    tail = np.sort(distances.astype(float))[:count]
-    if tail[0] <= 0 or tail[0] == tail[-1]:
+    people = strangers.nearest.shape[1]
+    pairs = np.full((people, people), np.inf, np.float32)
+    np.minimum.at(pairs, strangers.askers, strangers.nearest)
+    ordered = np.sort(np.minimum(pairs, pairs.T)[np.triu_indices(people, 1)])
+    usable = ordered[: len(ordered) // 2 + 1]
+    if usable[0] <= 1e-6 or usable[0] == usable[min(SHAPE_PAIRS, len(usable) - 1)]:
         raise ResightError(
             "pictures of different people are at distance 0, or all at one distance. "
             "Look for a picture that is filed under two people, and add more people."
         )
-    logs, censored = np.log(tail / tail[-1]), len(distances) - count
+    anchor = _anchor(strangers, usable, false_match_rate)
+    limit, hazard = float(usable[anchor]), _hazard(strangers, usable[anchor])
+    shape = min(_tail_shape(usable[: max(anchor, SHAPE_PAIRS) + 1], people), steepest)
+    redundancy = np.count_nonzero(strangers.closest <= limit) / np.count_nonzero(strangers.nearest <= limit)
+    scale = limit / hazard ** (1 / shape)
+    return Threshold(false_match_rate, scale, shape, strangers.pictures, max(float(redundancy), 1.0))
 
-    def slope(shape: float) -> float:
-        weights = np.exp(shape * logs)
-        return float(1 / shape + logs.mean() - weights @ logs / (weights.sum() + censored))
 
-    return float(brentq(slope, 1e-3, 1e9))
+def _anchor(strangers: Strangers, pair_distances: FloatArray, false_match_rate: float) -> int:
+    """The position of the largest of the ascending `pair_distances` at which the rate is known to hold."""
+    anchor, position = min(ANCHOR_PAIRS, len(pair_distances) - 1), FEWEST_PAIRS
+    while position < len(pair_distances):
+        if _hazard(strangers, pair_distances[position]) > -math.log1p(-false_match_rate):
+            break
+        anchor, position = position, position + 1 + position // 20
+    return anchor
+
+
+def _hazard(strangers: Strangers, limit: float) -> float:
+    """An upper bound on the mean number of strangers that a search finds within `limit`.
+
+    The independent events are pairs of people who look alike, and each spoils some number of searches.
+    """
+    queries, others = np.nonzero(strangers.nearest <= limit)
+    pairs = np.sort([strangers.askers[queries], others], axis=0)
+    spoiled = np.unique(pairs, axis=1, return_counts=True)[1]
+    relative_error = np.linalg.norm(spoiled) / spoiled.sum()
+    return float(spoiled.sum() / len(strangers.askers) * math.exp(STANDARD_ERRORS * relative_error))
+
+
+def _tail_shape(smallest: FloatArray, people: int) -> float:
+    """A lower bound on the shape, by Hill's estimator on the ascending `smallest` distances between people."""
+    estimate = 1 / float(np.log(smallest[-1] / smallest[:-1]).mean())
+    margin = max(STANDARD_ERRORS / math.sqrt(len(smallest) - 1), STANDARD_ERRORS_OF_FEW / math.sqrt(people - 2))
+    return estimate * math.exp(-margin)
+
+
+def fit_absence(often: FloatArray, once: FloatArray, people: int, miss_rate: float) -> tuple[float, ...]:
+    """The distances past which a person is absent, for stores in which from 0% to 100% are seen seldom.
+
+    The result is empty if there are too few people to show that the miss rate holds.
+
+    Args:
+        often: Each query's distance to the nearest of its true matches.
+        once: Its distance to a single one of them.
+        people: How many different people the queries show.
+    """
+    from scipy.special import bdtr  # Slow to import, and a search needs only `Threshold`.
+
+    # As many people may be missed as would seldom be, if the true rate were `miss_rate`.
+    allowed = np.count_nonzero(bdtr(np.arange(people), people, miss_rate) <= 1 - CONFIDENCE) - 1
+    if allowed < 0:
+        return ()
+    limits = []
+    for seldom in np.linspace(0, 1, 11):
+        weights = np.repeat([1 - seldom, seldom], len(often))
+        both = np.concatenate([often, once])
+        limits.append(float(np.quantile(both, 1 - allowed / people, weights=weights, method="inverted_cdf")))
+    return tuple(limits)
