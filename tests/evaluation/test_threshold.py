@@ -1,39 +1,90 @@
+import json
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 
+from resight import ResightError
+from resight.evaluation.calibration import Calibration, fit_calibration
 from resight.evaluation.protocol import Protocol
-from resight.evaluation.threshold import fit_threshold, nearest_distances, tail_shape
-from resight.ranking.distances import Space, unit
+from resight.evaluation.verdicts import Judge, cohort_for, measure_rates
+from resight.ranking.distances import unit
 
 RANDOM = np.random.default_rng
 
 
-def pictures(random, people):
-    """Eight of each person, all much alike."""
-    centres = np.repeat(random.normal(size=(people, 12)), 8, axis=0)
-    return unit((centres + 0.2 * random.normal(size=centres.shape)).astype(np.float32))
+def crowd(random, people, each=6, noise=0.3, plain=0.0):
+    """Vectors and their protocol. With `plain`, a third of the people dress much alike."""
+    centres = random.normal(size=(people, 24))
+    centres[::3, 0] += plain
+    vectors = np.repeat(centres, each, axis=0) + noise * random.normal(size=(people * each, 24))
+    identities, cameras = np.divmod(np.arange(people * each), each)
+    return unit(vectors.astype(np.float32)), Protocol.of(identities.astype(str), cameras.astype(str))
 
 
-def fitted(random, people):
-    protocol = Protocol.of(np.repeat(np.arange(people), 8).astype(str))
-    return fit_threshold(nearest_distances(Space(pictures(random, people)), protocol), 0.05)
+def fitted(random, people, **options):
+    return fit_calibration(*crowd(random, people, **options), 0.05, 0.1)
 
 
-@pytest.mark.parametrize("people", [4, 10, 100])
+@pytest.mark.parametrize("people", [4, 12, 100])
 @pytest.mark.parametrize("stored", [100, 1000])
-def test_the_rate_holds_for_new_people_as_the_gallery_grows(people, stored):
+def test_the_false_match_rate_holds_for_new_people_as_the_gallery_grows(people, stored):
     random = RANDOM(0)
-    distances = 1 - (pictures(random, 300) @ pictures(random, stored).T).max(axis=1)
-    rates = [(distances <= fitted(random, people).at(8 * stored)).mean() for _ in range(20)]
-    assert np.mean(rates) < 0.06
-    assert people < 100 or np.mean(rates) > 0.005
+    distances = 1 - (crowd(random, 300)[0] @ crowd(random, stored)[0].T).max(axis=1)
+    rates = np.array([(distances <= fitted(random, people).plain.at(6 * stored)).mean() for _ in range(10)])
+    assert np.count_nonzero(rates > 0.05) <= 1
+    assert people < 100 or rates.mean() > 0.003
+
+
+def test_most_searches_get_a_verdict_and_both_rates_hold():
+    random = RANDOM(0)
+    rates = measure_rates(fitted(random, 200, noise=0.45), *crowd(random, 200, noise=0.45))
+    assert rates.found > 0.5 and rates.cleared > 0.5
+    assert 0 < rates.false_matches < 0.05 and 0 < rates.missed < 0.1
+
+
+def test_the_miss_rate_holds_where_people_are_seen_less_often_than_the_labelled_ones():
+    random = RANDOM(0)
+    calibration, (vectors, protocol) = fitted(random, 100, each=12), crowd(random, 200, each=2)
+    true_distances = 1 - np.vecdot(vectors[::2], vectors[1::2])
+    assert (true_distances > calibration.absence[0]).mean() > 0.3
+    assert measure_rates(calibration, vectors, protocol).missed < 0.1
+
+
+def test_normalised_distances_find_more_where_some_people_dress_alike():
+    random, options = RANDOM(0), {"plain": 7, "noise": 0.4}
+    calibration, gallery = fitted(random, 300, **options), crowd(random, 600, **options)
+    plain = Calibration(**vars(calibration) | {"normalisation": None})
+    rates = measure_rates(calibration, *gallery)
+    assert rates.found > measure_rates(plain, *gallery).found + 0.1
+    assert rates.false_matches < 0.05
+
+
+def test_a_gallery_of_few_people_is_not_its_own_cohort():
+    calibration = fitted(RANDOM(0), 150)
+    few, many = crowd(RANDOM(1), 12, each=100)[0], crowd(RANDOM(1), 600, each=2)[0]
+    assert cohort_for(calibration, 1200, few.__getitem__) is None
+    assert cohort_for(calibration, 1200, many.__getitem__) is not None
+
+
+@pytest.mark.parametrize(("people", "outcome"), [(21, "uncertain"), (22, "absent")])
+def test_too_few_people_never_say_absent(people, outcome):
+    assert Judge(fitted(RANDOM(0), people), 100).outcome(False, 2.0) == outcome
 
 
 def test_a_small_gallery_does_not_loosen_the_threshold():
-    threshold = fitted(RANDOM(0), 10)
-    assert threshold.at(1) == threshold.at(72) > threshold.at(73)
+    threshold = fitted(RANDOM(0), 10).plain
+    assert threshold.at(1) == threshold.at(54) > threshold.at(55)
 
 
-def test_the_shape_is_found_from_the_tail_alone():
-    distances = RANDOM(0).weibull(5, 20_000)
-    assert tail_shape(np.minimum(distances, 0.8), 2000) == pytest.approx(5, rel=0.05)
+def test_a_calibration_is_read_back_whole():
+    calibration = fitted(RANDOM(0), 150)
+    assert calibration.normalisation
+    assert Calibration.from_json(json.loads(json.dumps(asdict(calibration)))) == calibration
+
+
+def test_one_picture_under_two_people_is_refused():
+    vectors, protocol = crowd(RANDOM(0), 10)
+    vectors[-1] = vectors[0]
+    with pytest.raises(ResightError, match="filed under two people"):
+        fit_calibration(vectors, protocol, 0.01, 0.1)

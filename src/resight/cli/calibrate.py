@@ -1,29 +1,41 @@
 """The calibrate command."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import resight
-from resight.cli.options import DatasetArgument, JsonOption, StoreArgument
+from resight.cli.options import JsonOption, StoreArgument
 from resight.cli.output import print_result
 
 
 def calibrate(
     store: StoreArgument,
-    dataset: DatasetArgument,
+    dataset: Annotated[
+        Path | None, Argument(help="A labelled folder or CSV file. Default: the store's confirmed people.")
+    ] = None,
     false_match_rate: Annotated[
-        float, Option(metavar="P", help="The share of searches for an absent person that may mark someone.")
+        float, Option(metavar="P", help="The share of searches for an absent person that may end in match.")
     ] = 0.01,
+    miss_rate: Annotated[
+        float, Option(metavar="P", help="The share of searches for a present person that may end in absent.")
+    ] = 0.1,
     as_json: JsonOption = False,
 ) -> None:
-    """Fit the threshold by which a store's searches mark matches, or say that there is none."""
-    result = asdict(resight.calibrate(store, dataset, false_match_rate=false_match_rate))
-    sentence = (
-        "Fitted on {fitted_identities:,} people for {false_match_rate:.2%} false matches: "
-        "a cosine distance of {threshold:.4f} among {items:,} items.\n"
-        "On {checked_identities:,} other people it misses {miss_rate:.1%} of {checked_searches:,} searches. "
-        "Among them alone, {measured_false_match_rate:.1%} of searches mark a stranger."
-    )
-    print_result(as_json, result, sentence.format(**result))
+    """Fit the thresholds by which a store's searches end in match, uncertain or absent."""
+    result = resight.calibrate(store, dataset, false_match_rate=false_match_rate, miss_rate=miss_rate)
+    people = result.fitted_identities + result.checked_identities
+    lines = [
+        f"Calibrated {store} on {people:,} people, for at most {100 * false_match_rate:g}% false matches "
+        f"and {100 * miss_rate:g}% misses.",
+        f"A check, fitted on {result.fitted_identities:,} of them and measured on the others:",
+        f"  Present person: {1 - result.miss_rate:.1%} match, {result.measured_miss_rate:.1%} absent (misses).",
+        f"  Absent person: {result.absent_rate:.1%} absent, {result.measured_false_match_rate:.1%} match "
+        "(false matches).",
+        "  The other searches were uncertain.",
+    ]
+    if not result.says_absent:
+        lines.append("With so few people no search can end in absent. Label more, or raise --miss-rate.")
+    print_result(as_json, asdict(result), "\n".join(lines))

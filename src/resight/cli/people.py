@@ -102,7 +102,8 @@ def different(
     store: StoreArgument,
     items: ItemsArgument,
     others: Annotated[
-        list[str] | None, Option("--from", metavar="ITEM", help="An item of the other person. May be repeated.")
+        list[str] | None,
+        Option("--from", metavar="ITEM", help="An item of the other person. May be repeated."),
     ] = None,
     as_json: JsonOption = False,
 ) -> None:

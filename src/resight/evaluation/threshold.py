@@ -120,7 +120,9 @@ def _hazard(strangers: Strangers, limit: float) -> float:
 def _tail_shape(smallest: FloatArray, people: int) -> float:
     """A lower bound on the shape, by Hill's estimator on the ascending `smallest` distances between people."""
     estimate = 1 / float(np.log(smallest[-1] / smallest[:-1]).mean())
-    margin = max(STANDARD_ERRORS / math.sqrt(len(smallest) - 1), STANDARD_ERRORS_OF_FEW / math.sqrt(people - 2))
+    margin = max(
+        STANDARD_ERRORS / math.sqrt(len(smallest) - 1), STANDARD_ERRORS_OF_FEW / math.sqrt(people - 2)
+    )
     return estimate * math.exp(-margin)
 
 

@@ -10,7 +10,7 @@ from resight.arrays import FloatArray, IntArray
 from resight.evaluation.calibration import FEWEST_TO_NORMALISE, Calibration, Sightings, with_fewer_queries
 from resight.evaluation.protocol import Protocol
 from resight.ranking.distances import Space, unit
-from resight.ranking.scales import cohort_scales, normalised
+from resight.ranking.scales import cohort_scales, normalised, spread_rows
 
 Outcome = Literal["match", "uncertain", "absent"]
 # How many of a gallery's pictures give the scales, and how many are looked up to see how often people recur.
@@ -80,12 +80,9 @@ def rate_share(position: int) -> float:
     return 0.5 / (position * (position + 1)) if position else 1.0
 
 
-def spread_rows(count: int, limit: int) -> IntArray:
-    """At most `limit` of `count` row numbers, evenly spaced."""
-    return np.linspace(0, count - 1, min(count, limit), dtype=int)
-
-
-def cohort_for(calibration: Calibration, count: int, read: Callable[[IntArray], FloatArray]) -> FloatArray | None:
+def cohort_for(
+    calibration: Calibration, count: int, read: Callable[[IntArray], FloatArray]
+) -> FloatArray | None:
     """Unit vectors of a sample of a gallery's pictures, or None if they show too few people to normalise by.
 
     Args:
@@ -144,7 +141,9 @@ class Rates:
     searches: int
 
 
-def measure_rates(calibration: Calibration, vectors: FloatArray, protocol: Protocol, limit: int = 2000) -> Rates:
+def measure_rates(
+    calibration: Calibration, vectors: FloatArray, protocol: Protocol, limit: int = 2000
+) -> Rates:
     """Search for up to `limit` labelled pictures among the others, once with their person and once without."""
     assert calibration.sightings
     points, probes = unit(vectors), spread_rows(len(vectors), PROBES)

@@ -72,14 +72,18 @@ class Population:
         self._items, self._grouping = items, grouping
         confirmed = {rows[0]: self._ids(rows) for rows in rules.together}
         self.people = [
-            Person(tuple(items[row] for row in rows), tuple(confirmed[row] for row in rows if row in confirmed))
+            Person(
+                tuple(items[row] for row in rows), tuple(confirmed[row] for row in rows if row in confirmed)
+            )
             for rows in sorted(map(sorted, grouping.groups if grouping else []))
         ]
         self.by_item = {item.id: person for person in self.people for item in person.items}
 
     def questions(self, count: int) -> list[Question]:
         return [
-            Question(self._items[first[0]], self._items[second[0]], self._ids(first), self._ids(second), joined)
+            Question(
+                self._items[first[0]], self._items[second[0]], self._ids(first), self._ids(second), joined
+            )
             for first, second, joined in (doubts(self._grouping, count) if self._grouping else [])
         ]
 

@@ -10,7 +10,7 @@ from resight.people.neighbours import ITEM_RANKS, Neighbourhoods
 from resight.people.regulars import regular_scales
 from resight.people.rules import Rules
 from resight.ranking.distances import unit
-from resight.ranking.scales import normalised
+from resight.ranking.scales import normalised, spread_rows
 
 # The normalised distance up to which groups are joined, in stores of these sizes and beyond. A small store's
 # neighbours are far off, which makes its normalised distances small.
@@ -23,7 +23,7 @@ SMALLEST_SCALE = 0.3
 # Another pass follows if the last one left at most this share of the groups.
 PROGRESS, MOST_PASSES = 0.9, 8
 # From this many items on, vectors are projected on their main axes, which makes comparing them quicker.
-PROJECT_FROM, AXES = 20_000, 256
+PROJECT_FROM, AXES, AXES_SAMPLE = 20_000, 256, 8192
 SAMPLE = 512
 
 
@@ -61,7 +61,7 @@ class Grouper:
         self._points = _projected(points) if len(points) >= PROJECT_FROM else points
         names, numbers = np.unique(cameras, return_inverse=True)
         self._cameras = np.where((cameras != "") & (np.count_nonzero(names != "") > 1), numbers, -1)
-        sample = np.linspace(0, len(points) - 1, min(len(points), SAMPLE), dtype=int)
+        sample = spread_rows(len(points), SAMPLE)
         spread = np.quantile(1 - self._points[sample] @ self._points[sample].T, 0.75)
         self._stranger_distance = max(float(spread), model_distance, 1e-3)
         regulars = regular_scales(self._points, self._stranger_distance)
@@ -99,6 +99,6 @@ class Grouper:
 def _projected(points: FloatArray) -> FloatArray:
     if points.shape[1] <= AXES:
         return points
-    sample = points[:: len(points) // 8192]
+    sample = points[spread_rows(len(points), AXES_SAMPLE)]
     _, axes = np.linalg.eigh(sample.T @ sample)
     return unit(points @ axes[:, -AXES:])

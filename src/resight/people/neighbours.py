@@ -33,7 +33,9 @@ class Neighbourhoods:
     scales: FloatArray
 
     @classmethod
-    def of(cls, points: FloatArray, ranks: range, stranger_distance: float, floors: FloatArray) -> "Neighbourhoods":
+    def of(
+        cls, points: FloatArray, ranks: range, stranger_distance: float, floors: FloatArray
+    ) -> "Neighbourhoods":
         """Search exactly.
 
         Args:

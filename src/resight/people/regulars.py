@@ -9,6 +9,7 @@ from scipy.cluster.hierarchy import linkage
 from scipy.spatial.distance import squareform
 
 from resight.arrays import FloatArray
+from resight.ranking.scales import spread_rows
 
 SAMPLE = 2000
 # A regular has at least this many items in the store, and in the sample.
@@ -24,7 +25,7 @@ def regular_scales(points: FloatArray, stranger_distance: float) -> FloatArray:
     scales = np.zeros(len(points), np.float32)
     if len(points) < FEWEST_STORED:
         return scales
-    sample = points[np.linspace(0, len(points) - 1, min(len(points), SAMPLE), dtype=int)]
+    sample = points[spread_rows(len(points), SAMPLE)]
     distances = np.maximum(1 - sample @ sample.T, 0)
     fewest = max(FEWEST_STORED * len(sample) / len(points), FEWEST_SAMPLED)
     for members, apart in _large_clusters(distances, fewest, stranger_distance):

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from resight.arrays import FloatArray
+from resight.arrays import FloatArray, IntArray
 
 # A cohort's members between these shares of it, counted from the nearest, give a vector's scale.
 BAND = (0.005, 0.02)
@@ -34,3 +34,8 @@ def cohort_scales(distances: FloatArray) -> FloatArray:
     start, stop = (round(share * distances.shape[1]) + 1 for share in BAND)
     nearest = np.sort(np.partition(distances, stop, axis=1)[:, : stop + 1], axis=1)
     return np.asarray(nearest[:, start:].mean(axis=1))
+
+
+def spread_rows(count: int, limit: int) -> IntArray:
+    """At most `limit` of `count` row numbers, evenly spaced."""
+    return np.linspace(0, count - 1, min(count, limit), dtype=int)

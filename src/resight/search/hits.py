@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, overload
 
 if TYPE_CHECKING:
+    from resight.evaluation.verdicts import Outcome
     from resight.store.items import Item
 
 
@@ -58,8 +59,10 @@ class Hits(Sequence[Hit]):
     Attributes:
         searched: How many pictures or items they were chosen from.
         skipped: A message for each unreadable gallery file.
-        threshold: In a calibrated store, the cosine distance under which a picture is a match.
-        matches: How many of the nearest items match, whether they are among the results or not.
+        threshold: In a calibrated store, the cosine distance under which a typical picture is a match.
+        matches: How many items match, whether they are among the results, confirmed, or neither.
+        outcome: In a calibrated store, `match`, `uncertain` or `absent`.
+        confirmed: Stored items of the query that are sightings in their own right. They are not results.
     """
 
     query: str
@@ -68,6 +71,8 @@ class Hits(Sequence[Hit]):
     skipped: tuple[str, ...] = ()
     threshold: float | None = None
     matches: int = 0
+    outcome: "Outcome | None" = None
+    confirmed: tuple["Item", ...] = ()
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...
@@ -86,11 +91,17 @@ class Hits(Sequence[Hit]):
 
     @property
     def verdict(self) -> str:
-        """Empty without a calibration."""
-        matches, shown = self.matches, sum(bool(hit.match) for hit in self.results)
-        more = f" Ask for more results to see {matches - shown} of them." if matches > shown else ""
-        count = f"{matches} matches" if matches > 1 else "1 match" if matches else "No match"
-        return "" if self.threshold is None else f"{count} among {self.searched:,} items.{more}"
+        """The outcome as a sentence. It is empty without a calibration."""
+        among = f"among {self.searched + len(self.confirmed):,} items"
+        if self.outcome == "absent":
+            return f"No match {among}. Absent: nobody in them is close to this person."
+        if self.outcome == "uncertain":
+            return f"Uncertain: no sure match {among}, but the person may be there. Look through the ranking."
+        if self.outcome is None:
+            return ""
+        unseen = self.matches - len(self.confirmed) - sum(bool(hit.match) for hit in self.results)
+        more = f" Ask for more results to see {unseen} of them." if unseen else ""
+        return f"{self.matches} {'match' if self.matches == 1 else 'matches'} {among}.{more}"
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -100,4 +111,6 @@ class Hits(Sequence[Hit]):
             "found": self.found,
             "matches": self.matches,
             "threshold": self.threshold,
+            "outcome": self.outcome,
+            "confirmed": [item.to_json() for item in self.confirmed],
         }

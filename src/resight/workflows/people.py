@@ -118,7 +118,11 @@ class People:
     def _population(self) -> Population:
         with self._lock:
             store = self._current()
-            if self._census is None or self._census.store is not store or self._census.version != store.version:
+            if (
+                self._census is None
+                or self._census.store is not store
+                or self._census.version != store.version
+            ):
                 self._census = self._grouped = None  # Frees the old vectors before the new ones are read.
                 self._census = Census(store)
             decisions = self.decisions()
