@@ -56,7 +56,11 @@ def verdicts(inputs: Inputs) -> dict[str, Any]:
         site = _of(rows, others)
         gallery, queries = site.rows(site.splits != "query"), as_pictures(site.rows(site.splits == "query"))
         asked = [queries[row] for row in random.choice(len(queries), QUERIES, replace=False)]
-        stores = {"pictures": as_pictures(gallery), "tracks": as_tracks(gallery), "one picture": as_tracks(gallery, 1)}
+        stores = {
+            "pictures": as_pictures(gallery),
+            "tracks": as_tracks(gallery),
+            "one picture": as_tracks(gallery, 1),
+        }
         for kind, stored in stores.items():
             for case, counts in _outcomes(inputs, calibration, stored, asked).items():
                 totals[f"{kind}, {case}"] += counts
@@ -76,7 +80,9 @@ def calibration(inputs: Inputs) -> dict[str, Any]:
             people = random.permutation(np.unique(rows.identities))
             fitted = fit_calibration(*_labelled(_of(rows, people[:count])), FALSE_MATCH_RATE, MISS_RATE)
             measured.append(asdict(measure_rates(fitted, *_labelled(_of(rows, people[-250:])), limit=1500)))
-        rates = {name: np.array([each[name] for each in measured]) for name in measured[0] if name != "searches"}
+        rates = {
+            name: np.array([each[name] for each in measured]) for name in measured[0] if name != "searches"
+        }
         results[f"{count} people"] = {name: round(values.mean(), 4) for name, values in rates.items()} | {
             "draws": draws,
             "over the false-match rate": int(np.count_nonzero(rates["false_matches"] > FALSE_MATCH_RATE)),

@@ -53,7 +53,10 @@ def _site(folder: Path, embeddings: Path) -> dict[str, Any]:
                 people.same([first, second])
             else:
                 people.different([first], [second])
-    return before | {f"after {ANSWERS} answers": _score(people, truth)["IDF1"], "confirmed": len(people.confirmed())}
+    return before | {
+        f"after {ANSWERS} answers": _score(people, truth)["IDF1"],
+        "confirmed": len(people.confirmed()),
+    }
 
 
 def _pets(inputs: Inputs) -> dict[str, Any]:

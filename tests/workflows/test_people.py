@@ -21,14 +21,22 @@ def groups(store):
 
 def test_every_item_is_in_one_suggested_person(site, cli):
     people = cli("people", site.path, "--json").json["people"]
-    assert sorted(sorted(person["items"]) for person in people) == sorted(map(sorted, ids_by_person(site).values()))
+    assert sorted(sorted(person["items"]) for person in people) == sorted(
+        map(sorted, ids_by_person(site).values())
+    )
     assert {person["status"] for person in people} == {"suggested"}
     assert "6 people: 0 confirmed, 6 suggested" in cli("people", site.path).out
 
 
 def test_a_path_lists_cameras_and_times_in_order(toy, tmp_path):
     store = Gallery(tmp_path / "store")
-    seen = [("door", "10:30:00"), ("yard", "09:05:00"), ("door", "09:00:00"), ("door", "09:00:20"), ("door", "12:00:00")]
+    seen = [
+        ("door", "10:30:00"),
+        ("yard", "09:05:00"),
+        ("door", "09:00:00"),
+        ("door", "09:00:20"),
+        ("door", "12:00:00"),
+    ]
     for shot, (camera, time) in enumerate(seen):
         outfit(1, 1, shot).save(tmp_path / f"{shot}.png")
         store.add(tmp_path / f"{shot}.png", camera=camera, start=f"2026-05-04T{time}Z", model=toy)
@@ -52,10 +60,16 @@ def test_twins_in_view_at_once_are_two_people(toy, tmp_path, monkeypatch):
 def test_decisions_are_obeyed_and_outlast_adding_and_reindex(site, tmp_path, cli):
     ids, people = ids_by_person(site), People(site)
     assert cli("decide", "same", site.path, *ids[0], *ids[1]).status == 0
-    assert cli("decide", "different", site.path, ids[2][0], "--from", ids[2][1], "--from", ids[2][2]).status == 0
+    assert (
+        cli("decide", "different", site.path, ids[2][0], "--from", ids[2][1], "--from", ids[2][2]).status == 0
+    )
     decided = {frozenset(ids[0] + ids[1]), frozenset(ids[2][:1]), frozenset(ids[2][1:])}
     assert decided <= groups(site)
-    assert [people.of(item).status for item in (ids[0][0], *ids[2][:2])] == ["confirmed", "single", "suggested"]
+    assert [people.of(item).status for item in (ids[0][0], *ids[2][:2])] == [
+        "confirmed",
+        "single",
+        "suggested",
+    ]
     site.add(wardrobe(tmp_path / "later", [7]))
     site.reindex(toy_model(tmp_path, 6))
     assert decided <= groups(site)

@@ -31,7 +31,8 @@ def calibrate(
         f"Calibrated {store} on {people:,} people, for at most {100 * false_match_rate:g}% false matches "
         f"and {100 * miss_rate:g}% misses.",
         f"A check, fitted on {result.fitted_identities:,} of them and measured on the others:",
-        f"  Present person: {1 - result.miss_rate:.1%} match, {result.measured_miss_rate:.1%} absent (misses).",
+        f"  Present person: {1 - result.miss_rate:.1%} match, {result.measured_miss_rate:.1%} absent "
+        "(misses).",
         f"  Absent person: {result.absent_rate:.1%} absent, {result.measured_false_match_rate:.1%} match "
         "(false matches).",
         "  The other searches were uncertain.",

@@ -67,6 +67,10 @@ def search(
     camera: CamerasOption = None,
     after: AfterOption = None,
     before: BeforeOption = None,
+    query_camera: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The store's camera that took the query. Improves the ranking."),
+    ] = None,
     model: ModelOption = None,
     report: ReportOption = None,
     as_json: JsonOption = False,
@@ -89,6 +93,7 @@ def search(
             camera=camera,
             after=after,
             before=before,
+            query_camera=query_camera,
             model=model,
             report=report,
         )

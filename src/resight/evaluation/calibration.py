@@ -70,8 +70,10 @@ class Calibration:
     sightings: Sightings | None = None
 
     @property
-    def false_match_rate(self) -> float:
-        return self.plain.false_match_rate
+    def rates(self) -> dict[str, float]:
+        """The rates that it holds. It has no miss rate if it never says that someone is absent."""
+        missing = {"miss_rate": self.miss_rate} if self.miss_rate and self.absence else {}
+        return {"false_match_rate": self.plain.false_match_rate} | missing
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Calibration":

@@ -1,8 +1,8 @@
-"""The two thresholds of a calibrated search: under one a result is a match, and past the other nobody is there.
+"""A calibration's two thresholds: under one a result is a match, and past the other the person is absent.
 
 A search matches falsely when the nearest stranger comes under the first. Small distances between strangers
 follow Weibull's law, P(d) = 1 − exp(−(d / scale)^shape), and a gallery N times larger multiplies the exponent
-by N. A search misses when the nearest true picture lies past the second, which is a quantile of such distances.
+by N. A search misses when the nearest true picture lies past the second, a quantile of such distances.
 
 Both are set with a margin for the number of labelled people, since all of one person's searches tend to go
 right or wrong together.
@@ -118,7 +118,7 @@ def _hazard(strangers: Strangers, limit: float) -> float:
 
 
 def _tail_shape(smallest: FloatArray, people: int) -> float:
-    """A lower bound on the shape, by Hill's estimator on the ascending `smallest` distances between people."""
+    """A lower bound on the shape, by Hill's estimator on the `smallest` distances, in ascending order."""
     estimate = 1 / float(np.log(smallest[-1] / smallest[:-1]).mean())
     margin = max(
         STANDARD_ERRORS / math.sqrt(len(smallest) - 1), STANDARD_ERRORS_OF_FEW / math.sqrt(people - 2)

@@ -56,7 +56,7 @@ class Judge:
         # Scales are costly, and most pairs are too far apart to match under any.
         near = np.flatnonzero(distances.min(axis=0) <= threshold * widest[2] / widest[1])
         scores = normalised(distances[:, near], self.scales(asked)[:, None], self.scales(stored[near]))
-        return near[scores.min(axis=0) <= threshold]
+        return np.asarray(near[scores.min(axis=0) <= threshold])
 
     def outcome(self, found: bool, nearest: float) -> Outcome:
         """The verdict on a search, given whether anything matched and its smallest cosine distance."""
@@ -116,7 +116,7 @@ def seldom_share(sightings: Sightings, nearest: FloatArray) -> float:
 def nearest_in_other_views(
     probes: FloatArray, probe_views: IntArray, vectors: FloatArray, views: IntArray
 ) -> FloatArray:
-    """For each probe, the cosine distance to the nearest of `vectors` whose view, such as a camera, differs."""
+    """Each probe's cosine distance to the nearest of `vectors` in another view, such as another camera."""
     distances = 1 - unit(probes) @ unit(vectors).T
     distances[probe_views[:, None] == views] = np.inf
     return np.asarray(distances.min(axis=1))
@@ -144,7 +144,7 @@ class Rates:
 def measure_rates(
     calibration: Calibration, vectors: FloatArray, protocol: Protocol, limit: int = 2000
 ) -> Rates:
-    """Search for up to `limit` labelled pictures among the others, once with their person and once without."""
+    """Search for up to `limit` labelled pictures among the others, with their person and without."""
     assert calibration.sightings
     points, probes = unit(vectors), spread_rows(len(vectors), PROBES)
     nearest = nearest_in_other_views(points[probes], protocol.views[probes], points, protocol.views)
@@ -155,9 +155,9 @@ def measure_rates(
     for item, distances, matches in with_fewer_queries(protocol, limit).rows(Space(vectors)):
         matching = normalised(distances, scales[item], scales) <= threshold
         if len(matches):
-            present.append(judge.outcome(matching[matches].any(), distances.min()))
+            present.append(judge.outcome(bool(matching[matches].any()), distances.min()))
         matching[matches], distances[matches] = False, np.inf
-        absent.append(judge.outcome(matching.any(), distances.min()))
+        absent.append(judge.outcome(bool(matching.any()), distances.min()))
     found, missed = (present.count(outcome) / max(len(present), 1) for outcome in ("match", "absent"))
     false_matches, cleared = (absent.count(outcome) / len(absent) for outcome in ("match", "absent"))
     return Rates(found, missed, false_matches, cleared, len(present))

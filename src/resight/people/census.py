@@ -51,7 +51,7 @@ class Census:
             continued=self._pairs(self._links),
             spans=self._spans,
         )
-        return Population(self.items, rules, self._grouper and self._grouper.group(rules))
+        return Population(self.items, rules, self._grouper.group(rules) if self._grouper else None)
 
     def _rows_of(self, ids: Sequence[str]) -> list[int]:
         return [self._rows[item] for item in ids if item in self._rows]

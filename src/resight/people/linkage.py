@@ -18,7 +18,7 @@ TOLERANCE = 1e-3
 
 
 class Merge(NamedTuple):
-    """Two groups to join. Each is a run of a final group's members: `size` of them, from the given item on."""
+    """Two groups to join. Each is a run of members of a final group, given by its first item and size."""
 
     distance: float
     first: int

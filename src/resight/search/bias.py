@@ -11,10 +11,10 @@ import numpy as np
 
 from resight.arrays import FloatArray, IntArray, TextArray
 from resight.data.spellings import camera_key
-from resight.ranking.scales import spread_rows
 from resight.ranking import camera_norm
 from resight.ranking.distances import chunks, unit
 from resight.ranking.neighbours import smallest
+from resight.ranking.scales import spread_rows
 from resight.store import index
 from resight.store.nearest import nearest
 from resight.store.selection import Selection
@@ -82,7 +82,7 @@ class CameraBiases:
             rows = np.flatnonzero(self._cameras.numbers[slots] == number)
             for some in chunks(len(rows), len(query)):
                 likeness[rows[some]] = _likeness(matrix[slots[rows[some]]], self._biases[name], query)
-        return slots[smallest(-likeness[None], count)[0]]
+        return np.take(slots, smallest(-likeness[None], count)[0])
 
 
 def _likeness(vectors: FloatArray, bias: FloatArray, query: FloatArray) -> FloatArray:

@@ -41,7 +41,8 @@ def gather_evidence(
         queries: Lists of pictures or tracks, each as its crops' vectors. Each list starts with the full rate.
         count: How many results are shown.
     """
-    matches, smallest = set(), np.inf
+    matches: set[str] = set()
+    smallest = np.inf
     for parts in queries:
         for position, vectors in enumerate(parts[:MOST_JUDGED_PICTURES]):
             if entries := store.entries_at(nearest(store, vectors.mean(axis=0), max(count, JUDGED), where)):

@@ -22,7 +22,7 @@ from resight.arrays import BoolArray, FloatArray, IntArray, TextArray
 from resight.embedding.files import ModelSource, load
 from resight.embedding.model import Model
 from resight.errors import ResightError, first_few
-from resight.evaluation.threshold import Threshold
+from resight.evaluation.calibration import Calibration
 from resight.formats.versions import read_json, read_store_version
 from resight.store import version1
 from resight.store.catalog import CALIBRATION, CATALOG, IN_LIST, MODEL, State, address_of, as_list, connect
@@ -175,10 +175,10 @@ class Store:
             return snapshot.state.version
 
     @property
-    def threshold(self) -> Threshold | None:
+    def calibration(self) -> Calibration | None:
         with self.reading():
             path = self.data / CALIBRATION
-            return Threshold(**read_json(path)) if path.exists() else None
+            return Calibration.from_json(read_json(path)) if path.exists() else None
 
     @property
     def index(self) -> Index | None:

@@ -1,4 +1,4 @@
-"""Fit a store's threshold on labelled pictures from its own cameras."""
+"""Fit a store's thresholds on labelled pictures from its own cameras, or on its confirmed people."""
 
 import json
 from dataclasses import asdict, dataclass
@@ -6,91 +6,150 @@ from pathlib import Path
 
 import numpy as np
 
-from resight.data.images import check_images
+from resight.data.images import check_images, pixel_hash
 from resight.data.layouts import read_dataset
-from resight.data.samples import Dataset, Sample
+from resight.data.spellings import camera_key
 from resight.data.splits import hash_split
 from resight.embedding.batch import embed_samples
-from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, needs_extra
+from resight.evaluation.calibration import fit_calibration
 from resight.evaluation.labels import Labels
-from resight.evaluation.threshold import Nearest, fit_threshold, nearest_distances
+from resight.evaluation.protocol import Protocol
+from resight.evaluation.verdicts import measure_rates
 from resight.formats.atomic import write_text
 from resight.formats.embeddings import Embeddings
 from resight.progress import log
-from resight.ranking.distances import Space
 
 with needs_extra("gallery", "Calibration"):
+    from resight.search.store import StoreSearch
     from resight.store.catalog import CALIBRATION
+    from resight.store.decisions import Constraints, read_log
+    from resight.store.items import open_crop
+    from resight.store.selection import Selection
+    from resight.store.store import Store
     from resight.store.writer import writing
 
 FEWEST_IDENTITIES = 8
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """
+class CalibrationResult:
+    """What `calibrate` stored, and how thresholds fitted on half of the people did on the other half.
+
     Attributes:
-        false_match_rate: As asked: the share of searches for an absent person that may mark someone.
-        threshold: The cosine distance for a search of all the store's `items` with one picture.
-        miss_rate: The share of the checked people's searches that it leaves without their true match.
-        measured_false_match_rate: Among the checked people, at the threshold for a gallery of their size.
+        false_match_rate: As asked: the share of searches for an absent person that may end in `match`.
+        allowed_miss_rate: As asked: the share of searches for a present person that may end in `absent`.
+        threshold: The cosine distance of a match, for a typical picture among all the store's `items`.
+        says_absent: False if the people are too few for any search to end in `absent`.
+        miss_rate: The share of the checked searches for a present person in which no true picture matched.
+        measured_miss_rate: The share of those searches that ended in `absent`.
+        measured_false_match_rate: The share of checked searches for an absent person that ended in `match`.
+        absent_rate: The share of those searches that ended in `absent`.
     """
 
     false_match_rate: float
+    allowed_miss_rate: float
     threshold: float
     items: int
+    says_absent: bool
     miss_rate: float
+    measured_miss_rate: float
     measured_false_match_rate: float
+    absent_rate: float
     fitted_identities: int
     checked_identities: int
     checked_searches: int
 
 
-def calibrate(store: str | Path, dataset: str | Path, *, false_match_rate: float = 0.01) -> Calibration:
-    """Fit on half of the dataset's identities, measure on the other half, and store the threshold."""
-    if not 0 < false_match_rate <= 0.5:
-        raise ResightError(f"--false-match-rate is {false_match_rate}. Give a share up to 0.5, such as 0.01.")
-    data = read_dataset(dataset)
-    with writing(Path(store)) as writer:
-        samples = _unseen(data, writer.store.model)
-        identities = list(hash_split((sample.identity for sample in samples), "calibration"))
-        if len(identities) < FEWEST_IDENTITIES:
-            raise ResightError(
-                f"{dataset} has {len(identities)} people that the model was not trained on. "
-                f"Calibration needs {FEWEST_IDENTITIES}, and is steadier with 200 or more."
-            )
-        embeddings = embed_samples(writer.store.model, samples)
-        assert embeddings.identities is not None
-        fitted = np.isin(embeddings.identities, identities[::2])
-        with blamed_on(dataset):
-            threshold = fit_threshold(_distances(embeddings.rows(fitted)), false_match_rate)
-            checked = _distances(embeddings.rows(~fitted))
-        write_text(writer.store.data / CALIBRATION, json.dumps(asdict(threshold)))
-        items, limit = writer.store.count(), threshold.at(writer.store.pictures())
-    return Calibration(
+def calibrate(
+    store: str | Path,
+    dataset: str | Path | None = None,
+    *,
+    false_match_rate: float = 0.01,
+    miss_rate: float = 0.1,
+) -> CalibrationResult:
+    """Fit and store the thresholds by which a store's searches end in `match`, `uncertain` or `absent`.
+
+    The stored thresholds are fitted on all the people. As a check, others are fitted on half of them and
+    measured on the rest.
+
+    Args:
+        dataset: Labelled pictures from the store's cameras. By default, the store's confirmed people.
+    """
+    for option, rate in (("--false-match-rate", false_match_rate), ("--miss-rate", miss_rate)):
+        if not 0 < rate <= 0.5:
+            raise ResightError(f"{option} is {rate}. Give a share above 0 and up to 0.5, such as 0.05.")
+    opened = StoreSearch(Path(store))
+    labelled = _confirmed_people(opened) if dataset is None else _dataset_people(opened, dataset)
+    assert labelled.identities is not None
+    identities = list(hash_split(labelled.identities.tolist(), "calibration"))
+    with blamed_on(store if dataset is None else dataset):
+        calibration = fit_calibration(labelled.vectors, _protocol(labelled), false_match_rate, miss_rate)
+        in_half = np.isin(labelled.identities, identities[::2])
+        half, rest = labelled.rows(in_half), labelled.rows(~in_half)
+        trial = fit_calibration(half.vectors, _protocol(half), false_match_rate, miss_rate)
+        rates = measure_rates(trial, rest.vectors, _protocol(rest))
+    with writing(opened):
+        write_text(opened.data / CALIBRATION, json.dumps(asdict(calibration)))
+    return CalibrationResult(
         false_match_rate,
-        threshold=limit,
-        items=items,
-        miss_rate=float((checked.match > limit).mean()),
-        measured_false_match_rate=float((checked.stranger <= threshold.at(checked.strangers)).mean()),
+        allowed_miss_rate=miss_rate,
+        threshold=opened.judge(calibration).threshold(),
+        items=opened.count(),
+        says_absent=bool(calibration.absence),
+        miss_rate=1 - rates.found,
+        measured_miss_rate=rates.missed,
+        measured_false_match_rate=rates.false_matches,
+        absent_rate=rates.cleared,
         fitted_identities=len(identities[::2]),
         checked_identities=len(identities[1::2]),
-        checked_searches=len(checked.match),
+        checked_searches=rates.searches,
     )
 
 
-def _unseen(data: Dataset, model: Model) -> list[Sample]:
-    """A model holds the people it was trained on unusually far apart, which would loosen the threshold."""
-    samples = list({sample.path: sample for sample in data.samples}.values())
+def _dataset_people(store: Store, dataset: str | Path) -> Embeddings:
+    samples = list({sample.path: sample for sample in read_dataset(dataset).samples}.values())
     digests = check_images([sample.path for sample in samples])
-    trained = set(model.info.training.get("one_picture_each", ()))
-    seen = {sample.identity for sample, own in zip(samples, digests, strict=True) if own in trained}
+    unseen = _unseen(store, [sample.identity for sample in samples], digests, dataset, "people")
+    return embed_samples(store.model, [samples[row] for row in unseen], [digests[row] for row in unseen])
+
+
+def _confirmed_people(store: Store) -> Embeddings:
+    """A row for each crop of the confirmed people, with its item as its track."""
+    person_of = {
+        item: ids[0] for ids in Constraints(read_log(store.folder).decisions).groups() for item in ids
+    }
+    vectors, labels = [], []
+    for batch in store.entries(Selection(ids=tuple(person_of))):
+        for item, own, crops, _ in batch:
+            vectors.append(own)
+            camera = camera_key(item.camera)
+            labels += [(person_of[item.id], pixel_hash(open_crop(crop)), camera, item.id) for crop in crops]
+    identities, digests, cameras, tracks = np.array(labels, str).reshape(-1, 4).T
+    unseen = _unseen(store, identities.tolist(), digests.tolist(), store.folder, "confirmed people")
+    rows = Embeddings(np.vstack(vectors), identities=identities, cameras=cameras, tracks=tracks)
+    return rows.rows(np.isin(np.arange(len(identities)), unseen))
+
+
+def _unseen(store: Store, identities: list[str], digests: list[str], source: object, kind: str) -> list[int]:
+    """The rows of the people that the model was not trained on.
+
+    A model holds the people that it was trained on unusually far apart, which would loosen the threshold.
+
+    Args:
+        source, kind: Name the people in the error if they are too few.
+    """
+    trained = set(store.model.info.training.get("one_picture_each", ()))
+    seen = {identity for identity, digest in zip(identities, digests, strict=True) if digest in trained}
     if seen:
         log.info("Left out %d people that the model was trained on.", len(seen))
-    return [sample for sample in samples if sample.identity not in seen]
+    if (count := len(set(identities) - seen)) < FEWEST_IDENTITIES:
+        raise ResightError(
+            f"{source} has {count} {kind} that the model was not trained on. "
+            f"Calibration needs {FEWEST_IDENTITIES}, and gives more verdicts with 200 or more."
+        )
+    return [row for row, identity in enumerate(identities) if identity not in seen]
 
 
-def _distances(embeddings: Embeddings) -> Nearest:
-    protocol = Labels.of_embeddings(embeddings).protocol(use_splits=False)
-    return nearest_distances(Space(embeddings.vectors), protocol)
+def _protocol(embeddings: Embeddings) -> Protocol:
+    return Labels.of_embeddings(embeddings).protocol(use_splits=False)

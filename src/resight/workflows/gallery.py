@@ -163,7 +163,7 @@ class Gallery:
     def reindex(self, model: str | Path | None = None) -> int:
         """Embed the stored crops with another model, by default the bundled one. Returns how many items."""
         with writing(self.path) as writer:
-            calibrated = writer.store.threshold
+            calibrated = writer.store.calibration
             writer.reindex(model)
             if calibrated:
                 log.warning("The calibration was for the old model. Run `resight calibrate` again.")
@@ -189,7 +189,7 @@ def _describe(store: Store) -> dict[str, Any]:
     totals = "count(*), count(track), count(DISTINCT recording), count(start), min(begins), max(ends)"
     ((items, tracks, sources, timed, *period),) = store.query(f"SELECT {totals} FROM items")
     first, last = (None if moment is None else from_microseconds(moment).isoformat() for moment in period)
-    threshold = store.threshold
+    calibration = store.calibration
     return {
         "path": storable(str(store.folder)),
         "format_version": store.format_version,
@@ -203,7 +203,7 @@ def _describe(store: Store) -> dict[str, Any]:
         "model": store.model.info.fingerprint,
         "width": store.model.info.width,
         "indexed": store.index is not None,
-        "calibration": threshold and {"false_match_rate": threshold.false_match_rate},
+        "calibration": calibration and calibration.rates,
     }
 
 

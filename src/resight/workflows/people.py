@@ -30,7 +30,7 @@ class People:
         self._grouped: tuple[Sequence[Decision], Population] | None = None
 
     def list(self, camera: Names = None, after: Moment = None, before: Moment = None) -> Sequence[Person]:
-        """Everyone, in the order of first sightings. With filters, those seen by that camera in that period."""
+        """Everyone, in the order of first sightings. With filters, those seen there and then."""
         store = self._current()
         where = store.filter(camera, after, before)
         people = self._population().people
@@ -91,7 +91,7 @@ class People:
         folder, groups = Path(out), self.confirmed()
         if not groups:
             raise ResightError(
-                f"{self.path} has no confirmed people. Confirm some on the page, or with `resight decide same`."
+                f"{self.path} has no confirmed people. Confirm some on the page or with `resight decide`."
             )
         # Even an earlier export is refused: its folders would keep labels that have changed since.
         check_output_folder(folder, "empty", lambda _: False)

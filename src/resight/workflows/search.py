@@ -9,11 +9,13 @@ from typing import Any
 from PIL import Image
 
 from resight.data.images import Box, Picture, decode
+from resight.data.spellings import camera_key
 from resight.embedding.files import ModelSource, load
 from resight.errors import ResightError, blamed_on, check_choice, needs_extra
 from resight.formats.atomic import output_path
 from resight.formats.versions import STORE_MARKER
 from resight.ingest.scenes import PeopleFinder
+from resight.progress import log
 from resight.ranking.distances import METRICS
 from resight.ranking.rerankers import check_reranker
 from resight.search.folder import FolderSearch
@@ -44,6 +46,7 @@ def search_each(
     camera: str | Sequence[str] | None = None,
     after: str | datetime | None = None,
     before: str | datetime | None = None,
+    query_camera: str | None = None,
     model: ModelSource = None,
     report: str | Path | None = None,
     identities: Mapping[str, str] | None = None,
@@ -59,6 +62,7 @@ def search_each(
         detector: A `.onnx` file, or a Transformers detector's name or folder, for scenes and videos.
         same_person: Join the queries into one search, by the mean of their vectors.
         camera, after, before: In a store, only items of these cameras, seen in this period.
+        query_camera: The store's camera that took the queries. Each camera's bias is then removed.
         report: An HTML file to write.
         identities: People by path. The report then marks results as right or wrong.
     """
@@ -71,10 +75,16 @@ def search_each(
             from resight.search.store import StoreSearch
         store = StoreSearch(Path(gallery))
         store.check_model(model)
+        if query_camera and camera_key(query_camera) not in map(camera_key, store.cameras()):
+            log.warning("%s has no camera '%s', so no camera's bias is removed.", gallery, query_camera)
     elif camera or after or before:
         raise ResightError(
             f"{gallery} is not a store, so it cannot be filtered by camera or time. "
             "Put it in one with `resight gallery add`."
+        )
+    elif query_camera:
+        raise ResightError(
+            f"{gallery} is not a store, so it knows no camera's bias. Leave out --query-camera."
         )
     opened = store.model if store else load(model)
     check_reranker(rerank, opened.info)
@@ -83,7 +93,10 @@ def search_each(
     asked, skipped = embed_queries(opened, queries, Choice(finder, box, person), same_person, bool(target))
     people = [(query.name, query.vectors) for query in asked]
     if store:
-        searches = [store.search(*each, top, metric, rerank, camera, after, before) for each in people]
+        searches = [
+            store.search(name, vectors, top, metric, rerank, camera, after, before, query_camera=query_camera)
+            for name, vectors in people
+        ]
     else:
         folder = FolderSearch(Path(gallery), opened, finder, with_thumbnails=bool(target))
         searches = folder.search_each(people, top, metric, rerank)
