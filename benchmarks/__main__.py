@@ -4,7 +4,19 @@ import argparse
 import json
 from pathlib import Path
 
-from benchmarks import calibration, embedding, gpu, pets, ranking, store, training, unseen
+from benchmarks import (
+    adaptation,
+    calibration,
+    embedding,
+    pets,
+    ranking,
+    steps,
+    store,
+    store_costs,
+    training,
+    unseen,
+    video,
+)
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {
@@ -16,17 +28,21 @@ BENCHMARKS = {
         ranking.rerankers,
         ranking.search_rerank,
         unseen.unseen,
+        adaptation.adaptation,
         unseen.camera_norm_cost,
         embedding.cold_search,
         embedding.bundled_speed,
         embedding.int8_loss,
         embedding.mgac_int8,
         training.training,
-        gpu.gpu_steps,
+        steps.cpu_steps,
+        steps.gpu_steps,
         calibration.calibration,
         store.million,
+        store_costs.store_costs,
         pets.pets_search,
-        pets.pets_detector,
+        video.tracking,
+        video.video_speed,
     )
 }
 
@@ -35,16 +51,25 @@ parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARK
 parser.add_argument("--market", type=Path, required=True, help="the folder Market-1501-v15.09.15")
 parser.add_argument("--osnet", type=Path, required=True, help="Torchreid's osnet_x0_25_market1501.pth")
 parser.add_argument(
-    "--unseen", type=Path, help="a folder with viper, grid and prid2011, each with a list.csv"
+    "--unseen", type=Path, help="a folder with cuhk03-np, viper, grid and prid2011, each with a list.csv"
 )
 parser.add_argument("--video", type=Path, help="PETS 2009 S2L1, as OpenCV's vtest.avi")
 parser.add_argument("--boxes", type=Path, help="its true boxes, PETS2009-S2L1.xml")
+parser.add_argument("--mot15", type=Path, help="a folder with TUD-Campus, TUD-Stadtmitte and ETH-Sunnyday")
+parser.add_argument("--detector", type=Path, help="YOLOX-nano as an ONNX file")
 parser.add_argument("--minutes", type=float, default=10, help="of training, for each side")
 parser.add_argument(
     "--work", type=Path, default=Path("runs/benchmarks"), help="where models and vectors are kept"
 )
 options = vars(parser.parse_args())
-NEEDS = {"unseen": "unseen", "search-rerank": "unseen", "pets-search": "video", "pets-detector": "video"}
+NEEDS = {
+    "adaptation": "unseen",
+    "unseen": "unseen",
+    "search-rerank": "unseen",
+    "pets-search": "video",
+    "tracking": "mot15",
+    "video-speed": "detector",
+}
 names = options.pop("names") or [name for name in BENCHMARKS if options[NEEDS.get(name, "market")]]
 if unknown := set(names) - set(BENCHMARKS):
     parser.error(f"unknown benchmarks: {', '.join(unknown)}")

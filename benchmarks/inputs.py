@@ -24,6 +24,8 @@ class Inputs:
     boxes: Path | None
     minutes: float
     unseen: Path | None = None
+    mot15: Path | None = None
+    detector: Path | None = None
 
     def crops(self, count: int) -> list[Path]:
         return [

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import shutil
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -56,3 +58,32 @@ def test_links_lead_somewhere():
             headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
             assert not anchor or anchor in anchors, (page.name, file, anchor)
+
+
+TRAIN_EXAMPLES = sorted(
+    {line for text in PAGES.values() for line in re.findall(r"resight (train [^`\n]*--out.*)", text)}
+)
+# A backbone with bottlenecks, which every recipe can use and which needs no download.
+SMALL_NETWORK = ("network.backbone=resnet14t", "network.weights=random", "network.size=[32,32]")
+
+
+@pytest.mark.parametrize("line", TRAIN_EXAMPLES)
+def test_training_examples_take_their_first_steps(line, cli, figures, tmp_path, monkeypatch):
+    """Drawn figures stand in for each dataset, and the bundled model for each earlier run."""
+    monkeypatch.chdir(tmp_path)
+    line = re.sub(r"--(from|teacher) \S+", r"--\1 bundled", line.replace("loss.centre", "loss.triplet"))
+    words = shlex.split(line)[1:]
+    datasets = list(takewhile(lambda word: not word.startswith("--"), words))
+    stand_ins = [shutil.copytree(figures, f"dataset{number}") for number in range(len(datasets))]
+    settings = [
+        "batch.identities=2",
+        "optimizer.compile=false",
+        *(() if "--from" in words else SMALL_NETWORK),
+    ]
+    options = [
+        *words[len(datasets) :],
+        *(f"--set={setting}" for setting in settings),
+        "--stop-after=0",
+        "--json",
+    ]
+    assert [cli("train", *stand_ins, *options).json["steps"] for _ in range(2)] == [1, 2]

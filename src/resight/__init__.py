@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from resight.embedding.model import Model as Model
     from resight.errors import ResightError as ResightError
     from resight.formats.embeddings import Embeddings as Embeddings
+    from resight.video.detector import load_detector as load_detector
+    from resight.workflows.adapt import adapt as adapt
     from resight.workflows.calibrate import calibrate as calibrate
     from resight.workflows.embed import embed as embed
     from resight.workflows.evaluate import evaluate as evaluate
@@ -27,6 +29,7 @@ __version__ = "0.3.0"
 # Each name is imported at its first use, so that a search does not wait for what training needs.
 _HOMES = {
     "load": "embedding.files",
+    "load_detector": "video.detector",
     "Model": "embedding.model",
     "ResightError": "errors",
     "Embeddings": "formats.embeddings",
@@ -35,6 +38,7 @@ _HOMES = {
 } | {
     name: f"workflows.{name}"
     for name in (
+        "adapt",
         "calibrate",
         "embed",
         "evaluate",

@@ -48,7 +48,7 @@ def test_stems_depthwise_kernels_and_norms_are_left_to_adam():
 
 
 def test_under_fp16s_scaler_the_scorer_learns_while_the_frozen_trunk_stays(monkeypatch):
-    monkeypatch.setattr(step, "fast_precision", lambda _: torch.float16)
+    monkeypatch.setattr(step, "training_precision", lambda *_: torch.float16)
     monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=8))
     overrides = {"augment.splice": 0, "p2g.share": 0.5, "p2g.freeze_trunk": True, "p2g.dropout": 0}
     recipe = resolve_recipe("bundled", TINY | overrides)

@@ -2,11 +2,8 @@ import pytest
 import torch
 from torch import nn
 
-from resight.networks.network import CustomNetwork
 from resight.recipes.schema import Recipe
-from resight.training import step
 from resight.training.acceleration import winograd
-from resight.training.losses.objective import Objective
 
 
 @pytest.mark.parametrize("shape", [(1, 3, 4, 4), (2, 5, 8, 4), (3, 2, 12, 16), (2, 3, 12, 6), (2, 3, 9, 3)])
@@ -67,9 +64,7 @@ def test_only_the_layers_that_fit_use_it_and_none_changes(monkeypatch, changes, 
 def test_a_recipe_is_obeyed_and_unset_means_built_in_networks_in_float32(
     monkeypatch, precision, kind, asked, used
 ):
-    monkeypatch.setattr(step, "best_device", lambda: torch.device("cpu"))
-    monkeypatch.setattr(step, "fast_precision", lambda _: precision)
+    monkeypatch.setattr("resight.training.acceleration.precision.fast_precision", lambda _: precision)
     recipe = Recipe(optimizer={"winograd": asked}, network={"kind": kind})
-    network = CustomNetwork(nn.Flatten(), (2, 2))
-    context = step.TrainStep(recipe, network, Objective(recipe, network.parts, 2)).fast_convolutions()
+    context = winograd.fast_convolutions(recipe, torch.device("cpu"))
     assert isinstance(context, winograd.WinogradMode) == used

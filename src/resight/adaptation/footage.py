@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from resight.arrays import FloatArray, IntArray, TextArray
-from resight.data.images import Picture
+from resight.data.images import Picture, pixel_hash
 from resight.data.splits import spread_sample
 from resight.embedding.model import Model
 from resight.ranking.distances import unit
@@ -44,6 +44,10 @@ class Footage:
         pictures = [self.picture(number) for own in chosen for number in own]
         owners = np.repeat(np.arange(len(tracks)), [len(own) for own in chosen])
         return group_means(model.embed(pictures), owners)
+
+    def pixel_hashes(self, tracks: IntArray) -> list[str]:
+        """The hash of one crop of each of these tracks, by which a model knows whom it has seen."""
+        return [pixel_hash(self.picture(self.crops[track][0])) for track in tracks]
 
 
 def members(groups: IntArray) -> list[IntArray]:

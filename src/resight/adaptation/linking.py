@@ -4,6 +4,8 @@ from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import squareform
 
 from resight.arrays import FloatArray, IntArray, TextArray
@@ -15,9 +17,11 @@ BACKGROUND = slice(7, 61)
 REPEATS_UNDER = 0.57
 # The distances at which loose crops, and the pieces of a broken track, are joined.
 CROPS_JOIN_AT, TRACKS_JOIN_AT = 0.78, 0.42
-HUBNESS_NEIGHBOURS = 10
+HUBNESS_NEIGHBOURS = 4
 # A link between two cameras may score this much under each track's best with any camera.
-LINK_SLACK = 0.05
+LINK_SLACK = 0.04
+# The similarity that is worth e times more links between two cameras, and how often that is estimated.
+ROUTE_WEIGHT, ROUTE_ESTIMATES = 0.06, 3
 
 
 def centred(vectors: FloatArray, cameras: TextArray) -> FloatArray:
@@ -29,11 +33,14 @@ def centred(vectors: FloatArray, cameras: TextArray) -> FloatArray:
     return unit(result)
 
 
-def join_within_cameras(vectors: FloatArray, cameras: TextArray, sizes: IntArray) -> IntArray:
+def join_within_cameras(
+    vectors: FloatArray, cameras: TextArray, sizes: IntArray, same_person: IntArray
+) -> IntArray:
     """A group for each track, numbered from 0, which joins one camera's tracks of one person.
 
     Args:
         sizes: How many crops each track has.
+        same_person: Pairs of tracks (P, 2) that are known to be one person.
     """
     vectors, groups = centred(vectors, cameras), np.arange(len(vectors))
     for camera in np.unique(cameras):
@@ -46,7 +53,9 @@ def join_within_cameras(vectors: FloatArray, cameras: TextArray, sizes: IntArray
         tree = linkage(squareform(distances, checks=False), "average")
         clusters = fcluster(tree, CROPS_JOIN_AT if are_repeated_crops else TRACKS_JOIN_AT, "distance")
         groups[own] = own[clusters - 1]
-    return np.unique(groups, return_inverse=True)[1]
+    known = groups[same_person[cameras[same_person[:, 0]] == cameras[same_person[:, 1]]]]
+    graph = coo_array((np.ones(len(known)), tuple(known.T)), shape=(len(groups), len(groups)))
+    return np.unique(connected_components(graph, directed=False)[1][groups], return_inverse=True)[1]
 
 
 def _relative_distances(vectors: FloatArray) -> FloatArray:
@@ -57,16 +66,31 @@ def _relative_distances(vectors: FloatArray) -> FloatArray:
 
 
 def cross_camera_scores(vectors: FloatArray, cameras: TextArray) -> FloatArray:
-    """Similarities (T, T) less each track's hubness (CSLS; Conneau et al., 2018). -inf within a camera.
+    """How likely each two tracks (T, T) are to be one person, as a similarity. It is -inf within a camera.
 
-    Plain clothes are near to everyone. Subtracting a track's mean similarity to its nearest few removes that.
+    People take some routes through a site more than others. So the cameras between which many links are
+    found count as nearer, and the links are then found again.
     """
-    vectors = centred(vectors, cameras)
-    scores = vectors @ vectors.T
-    scores[cameras[:, None] == cameras] = -np.inf
-    nearest = np.sort(scores, axis=1)[:, -HUBNESS_NEIGHBOURS:]
-    hubness = nearest.mean(axis=1, where=np.isfinite(nearest))
-    return np.asarray(scores - (hubness[:, None] + hubness) / 2)
+    vectors, numbers = centred(vectors, cameras), np.unique(cameras, return_inverse=True)[1]
+    similarities = vectors @ vectors.T
+    similarities[numbers[:, None] == numbers] = -np.inf
+    scores, sizes = _without_hubness(similarities), np.bincount(numbers)
+    for _ in range(ROUTE_ESTIMATES if len(sizes) > 2 else 0):
+        nearest = scores.argmax(axis=1)
+        mutual = nearest[nearest] == np.arange(len(nearest))
+        # Half a link is assumed everywhere, so that no route is ruled out.
+        counts = np.full((len(sizes), len(sizes)), 0.5)
+        np.add.at(counts, (numbers[mutual], numbers[nearest[mutual]]), 1)
+        routes = np.log(counts / np.outer(sizes, sizes), dtype=np.float32)
+        scores = _without_hubness(similarities + ROUTE_WEIGHT * routes[numbers][:, numbers])
+    return scores
+
+
+def _without_hubness(similarities: FloatArray) -> FloatArray:
+    """CSLS (Conneau et al., 2018): plain clothes are near to everyone, so subtract each track's nearness."""
+    nearest = np.partition(similarities, -HUBNESS_NEIGHBOURS, axis=1)[:, -HUBNESS_NEIGHBOURS:]
+    hubness = nearest.mean(axis=1)
+    return np.asarray(similarities - (hubness[:, None] + hubness) / 2)
 
 
 def link_across_cameras(scores: FloatArray, cameras: TextArray) -> IntArray:

@@ -21,13 +21,11 @@ class ProxyLoss(nn.Module):
     Attributes:
         proxies: Unit vectors (T, D), which follow the crops that are trained on.
         links: For each track and camera (T, C), the track there that shows the same person, or -1.
-        rounds: How many times the links have been set.
     """
 
     proxies: Tensor
     cameras: Tensor
     links: Tensor
-    rounds: Tensor
 
     def __init__(self, vectors: FloatArray, cameras: TextArray):
         super().__init__()
@@ -35,15 +33,13 @@ class ProxyLoss(nn.Module):
         self.register_buffer("proxies", torch.tensor(vectors))
         self.register_buffer("cameras", torch.tensor(numbers))
         self.register_buffer("links", torch.full((len(vectors), len(names)), -1))
-        self.register_buffer("rounds", torch.tensor(0))
 
-    def start_round(self, pairs: IntArray) -> None:
+    def set_links(self, pairs: IntArray) -> None:
         """Replace the links by these pairs of tracks (L, 2). Of two for one place, the earlier holds."""
         links, cameras = np.full(self.links.shape, -1), self.cameras.cpu().numpy()
         for first, second in pairs[::-1]:
             links[first, cameras[second]], links[second, cameras[first]] = second, first
         self.links.copy_(torch.from_numpy(links))
-        self.rounds += 1
 
     def forward(self, vectors: Tensor, tracks: Tensor) -> Tensor:
         units = functional.normalize(vectors)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import resight
-from resight.cli import calibrate, datasets, gallery, models, searching, serve, studies, training
+from resight.cli import adapt, calibrate, datasets, gallery, models, searching, serve, studies, training
 from resight.errors import ResightError
 from resight.progress import SPEAKS, console, log
 
@@ -21,6 +21,7 @@ for command in (
     searching.embed,
     datasets.inspect,
     training.train,
+    adapt.adapt,
     datasets.evaluate,
     studies.study,
     models.export,

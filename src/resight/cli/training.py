@@ -12,6 +12,10 @@ from resight.cli.output import note_report, print_json
 from resight.errors import ResightError
 from resight.progress import SPEAKS
 
+RunOption = Annotated[Path, Option("--out", "-o", help="The run folder. An existing run is continued.")]
+SeedOption = Annotated[int | None, Option(help="The seed of every random choice.")]
+StepsOption = Annotated[int | None, Option(help="Fit the whole schedule into this many steps.")]
+MinutesOption = Annotated[float | None, Option(help="Fit the whole schedule into this many minutes.")]
 SetOption = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a recipe value, as in batch.images=8."),
@@ -25,12 +29,12 @@ def train(
     datasets: Annotated[
         list[Path], Argument(metavar="DATASET...", help="One dataset or several: folders or CSV files.")
     ],
-    out: Annotated[Path, Option("--out", "-o", help="The run folder. An existing run is continued.")],
+    out: RunOption,
     recipe: Annotated[
         str, Option(help="quick, bundled, teacher, distilled, mgn, mgac, bilinear-p2g, best, or a TOML file.")
     ] = "quick",
     settings: SetOption = None,
-    seed: Annotated[int | None, Option(help="The seed of every random choice.")] = None,
+    seed: SeedOption = None,
     from_model: Annotated[
         str | None,
         Option("--from", metavar="MODEL", help="Fine-tune a run, a .safetensors file or 'bundled'."),
@@ -38,8 +42,8 @@ def train(
     teacher: Annotated[
         str | None, Option(metavar="MODEL", help="Learn to give the vectors of such a model.")
     ] = None,
-    steps: Annotated[int | None, Option(help="Fit the whole schedule into this many steps.")] = None,
-    minutes: Annotated[float | None, Option(help="Fit the whole schedule into this many minutes.")] = None,
+    steps: StepsOption = None,
+    minutes: MinutesOption = None,
     stop_after: StopAfterOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -65,8 +69,12 @@ def train(
             f"Trained {result.steps:,} steps in {result.seconds / 60:.1f} minutes. Use it with --model {out}"
         )
     else:
-        print(f"Paused at step {result.steps:,}. Run the same command to go on.")
+        print(paused_at(result.steps))
     note_report(out / "report.html")
+
+
+def paused_at(step: int) -> str:
+    return f"Paused at step {step:,}. Run the same command to go on."
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, Any]:

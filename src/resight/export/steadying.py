@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from resight.data.images import load_pixels
+from resight.data.images import Picture, load_pixels
 from resight.errors import ResightError
 from resight.formats.model_info import ModelInfo
 from resight.networks.groups import GroupNetwork
@@ -30,7 +30,7 @@ HALF_AT = 0.5
 
 @torch.no_grad()
 def steady(
-    network: Network, info: ModelInfo, pictures: Sequence[Path], source: Path, recolour: Recolour
+    network: Network, info: ModelInfo, pictures: Sequence[Picture], source: Path, recolour: Recolour
 ) -> ModelInfo:
     """Change the network, which was read from `source`, and return what now describes it.
 
@@ -72,7 +72,7 @@ def fold_into(neck: Any, matrix: Tensor, variances: Tensor) -> None:
 
 
 def _vector_pairs(
-    network: nn.Module, pictures: Sequence[Path], size: tuple[int, int], recolour: Recolour
+    network: nn.Module, pictures: Sequence[Picture], size: tuple[int, int], recolour: Recolour
 ) -> tuple[Tensor, Tensor]:
     """Of pictures recoloured, and as they are. Where they are few, each is recoloured several times."""
     vectors = []

@@ -1,6 +1,5 @@
 """One training step: augment, run the network, take the losses, go back, and update the weights."""
 
-from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -13,8 +12,8 @@ from resight.networks.network import Features, Network
 from resight.recipes.schema import Recipe
 from resight.training.acceleration.compiling import explain_compile_errors
 from resight.training.acceleration.cuda_graph import CudaGraphStep
-from resight.training.acceleration.precision import fast_precision
-from resight.training.acceleration.winograd import WinogradMode
+from resight.training.acceleration.precision import training_precision
+from resight.training.acceleration.winograd import fast_convolutions
 from resight.training.data.augmentation import IMAGENET, Normalisation, augment
 from resight.training.data.batches import Batch
 from resight.training.distributed import SINGLE_PROCESS, Distributed
@@ -38,7 +37,7 @@ class TrainStep:
         settings = recipe.optimizer
         self.recipe, self.distributed, self.normalisation = recipe, distributed, normalisation
         self.device = best_device()
-        self.precision = fast_precision(self.device) if settings.mixed_precision else torch.float32
+        self.precision = training_precision(recipe, self.device)
         self.network, self.objective = place(network, self.device), objective.to(self.device)
         self._teacher = teacher
         if teacher:
@@ -84,7 +83,7 @@ class TrainStep:
         mixed = torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
         with mixed, torch.set_grad_enabled(trains_network):
             targets = self._teacher(images) if self._teacher else None
-            with self.fast_convolutions():
+            with fast_convolutions(self.recipe, self.device):
                 parts, gate = self._run_network(images)
 
         # Each process has seen its own share of the batch, and takes the losses over the whole.
@@ -111,14 +110,6 @@ class TrainStep:
             return {}
         means = zip(self.network.parts, gate.float().mean(dim=0), strict=True)
         return {f"gate {part.name}": mean for part, mean in means}
-
-    def fast_convolutions(self) -> AbstractContextManager[object]:
-        """A context for running the network: Winograd's convolutions on a CPU, where the recipe allows."""
-        settings = self.recipe.optimizer
-        automatic = self.precision == torch.float32 and self.recipe.network.kind != "custom"
-        wanted = automatic if settings.winograd is None else settings.winograd
-        possible = self.device.type == "cpu" and not settings.compile
-        return WinogradMode() if wanted and possible else nullcontext()
 
     def tensors(self) -> list[Tensor]:
         """The weights and buffers of the network and the objective."""

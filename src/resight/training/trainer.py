@@ -27,7 +27,7 @@ class Trainer:
 
     Args:
         validate: Scores the network as it stands. It is called `validation.times` times in a run.
-        before_step: Called with the progress, from 0 to 1, ahead of each step. Its time counts as training.
+        before_step: Called with the position ahead of each step. Its time counts as training.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class Trainer:
         loader: BatchLoader,
         run: Run,
         validate: Callable[[], Scores] | None = None,
-        before_step: Callable[[float], None] | None = None,
+        before_step: Callable[[Position], None] | None = None,
     ):
         self._step, self._loader, self._run = step, loader, run
         self._validate, self._before_step = validate, before_step
@@ -90,7 +90,7 @@ class Trainer:
     def _take_step(self, batches: Iterator[Batch]) -> dict[str, float]:
         began = time.perf_counter()
         if self._before_step:
-            self._before_step(self.progress)
+            self._before_step(self.position)
         # Seeded afresh each step, so a checkpoint need not hold any generator's state.
         sequence = np.random.SeedSequence([self._recipe.seed, self.position.step])
         torch.manual_seed(int(sequence.generate_state(self._distributed.world_size)[self._distributed.rank]))

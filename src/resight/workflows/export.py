@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from resight.data.images import Picture
 from resight.data.layouts import read_dataset
 from resight.data.splits import spread_sample
 from resight.embedding.files import weights_file
@@ -49,16 +50,13 @@ def export(
         from resight.export.writing import write_model
         from resight.networks.weights import read_network
         from resight.training.data.augmentation import recolour
-        from resight.training.run import Run
     source = weights_file(run)
     if source.resolve() == target.resolve():
         raise ResightError(f"{target} is the model being exported. Choose another name for the copy.")
     network, info = read_network(source)
-    roots = Run(source.parent).datasets() if data is None else [Path(data)]
-    if not roots:
+    pictures = _dataset_pictures(Path(data)) if data else _run_pictures(source.parent)
+    if not pictures:
         raise ResightError(f"{run} leads to no dataset to check the export on. Give one with --data.")
-    datasets = [read_dataset(root) for root in roots]
-    pictures = [sample.path for each in datasets for sample in each.split("train") or each.samples]
     if steady:
         info = steadying.steady(
             network, info, spread_sample(pictures, steadying.PAIRS), source, partial(recolour, info=info)
@@ -66,3 +64,20 @@ def export(
     precision = "int8" if int8 else "fp16" if half else "fp32"
     error = write_model(target, network, info, spread_sample(pictures, PICTURES), precision)
     return Export(str(target), precision, target.stat().st_size / 1e6, error)
+
+
+def _dataset_pictures(root: Path) -> list[Picture]:
+    dataset = read_dataset(root)
+    return [sample.path for sample in dataset.split("train") or dataset.samples]
+
+
+def _run_pictures(folder: Path) -> list[Picture]:
+    """What a run was trained or adapted on, as far as that is still where it was."""
+    from resight.adaptation.sources import read_footage
+    from resight.training.run import Run
+
+    roots = Run(folder).datasets()
+    if roots and "footage" in Run(folder).record().inputs:
+        footage = read_footage(roots[0])
+        return [footage.picture(number) for number in spread_sample(range(len(footage.tracks)), 4096)]
+    return [picture for root in roots for picture in _dataset_pictures(root)]

@@ -5,12 +5,16 @@ PyTorch's CPU kernels do not use this. Every step here is linear, so autograd ga
 """
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
+
+from resight.recipes.schema import Recipe
+from resight.training.acceleration.precision import training_precision
 
 # The sides that a tile may have, best first.
 TILES = (4, 3)
@@ -78,6 +82,14 @@ class WinogradMode(TorchFunctionMode):
         if func is torch.conv2d and len(args) == 7 and _gains(*args):
             return convolve(args[0], args[1])
         return func(*args, **(kwargs or {}))
+
+
+def fast_convolutions(recipe: Recipe, device: torch.device) -> AbstractContextManager[object]:
+    """A context for running a recipe's network: `WinogradMode` on a CPU, where the recipe allows it."""
+    settings = recipe.optimizer
+    automatic = training_precision(recipe, device) == torch.float32 and recipe.network.kind != "custom"
+    wanted = automatic if settings.winograd is None else settings.winograd
+    return WinogradMode() if wanted and device.type == "cpu" and not settings.compile else nullcontext()
 
 
 def _gains(

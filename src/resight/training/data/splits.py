@@ -94,7 +94,8 @@ def _held_out(samples: Sequence[Sample], share: float) -> set[str]:
     several_cameras = len({sample.camera for sample in samples} - {""}) > 1
     views = defaultdict(set)
     for sample in samples:
-        views[sample.identity].add(sample.camera if several_cameras and sample.camera else sample.path)
+        camera = sample.camera if several_cameras else ""
+        views[sample.identity].add(camera or sample.track or sample.path)
     able = [identity for identity in hash_split(views, "validation") if len(views[identity]) > 1]
     if len(able) < FEWEST_TO_HOLD_OUT:
         log.info("Fewer than %d identities could be validated on, so none is held out.", FEWEST_TO_HOLD_OUT)
