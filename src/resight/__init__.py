@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from resight.workflows.gallery import Gallery as Gallery
     from resight.workflows.import_model import import_model as import_model
     from resight.workflows.inspect import inspect as inspect
+    from resight.workflows.people import People as People
     from resight.workflows.search import search as search
     from resight.workflows.search import search_each as search_each
     from resight.workflows.study import study as study
@@ -33,6 +34,7 @@ _HOMES = {
     "Model": "embedding.model",
     "ResightError": "errors",
     "Embeddings": "formats.embeddings",
+    "People": "workflows.people",
     "Gallery": "workflows.gallery",
     "search_each": "workflows.search",
 } | {
@@ -51,7 +53,7 @@ _HOMES = {
     )
 }
 # `import *` must work in the base install too.
-__all__ = sorted(set(_HOMES) - {"Gallery", "calibrate"})
+__all__ = sorted(set(_HOMES) - {"Gallery", "People", "calibrate"})
 
 
 def __getattr__(name: str) -> Any:

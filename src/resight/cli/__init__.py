@@ -8,7 +8,18 @@ from typing import Annotated
 import typer
 
 import resight
-from resight.cli import adapt, calibrate, datasets, gallery, models, searching, serve, studies, training
+from resight.cli import (
+    adapt,
+    calibrate,
+    datasets,
+    gallery,
+    models,
+    people,
+    searching,
+    serve,
+    studies,
+    training,
+)
 from resight.errors import ResightError
 from resight.progress import SPEAKS, console, log
 
@@ -22,6 +33,7 @@ for command in (
     datasets.inspect,
     training.train,
     adapt.adapt,
+    people.people,
     datasets.evaluate,
     studies.study,
     models.export,
@@ -31,6 +43,7 @@ for command in (
     app.command()(command)
 app.command("import")(models.import_model)
 app.add_typer(gallery.app, name="gallery")
+app.add_typer(people.decide, name="decide")
 
 
 def _show_version(asked: bool) -> None:
