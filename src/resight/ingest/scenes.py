@@ -11,9 +11,12 @@ from resight.errors import check_choice
 from resight.video.detector import CONFIDENT, Detector, DetectorSource, NoDetector, load_detector
 
 PICTURES = ("auto", "crops", "scenes")
-# Pairs of a width in pixels and a ratio of height to width. A picture that is at least that wide, and
-# flatter than that, is a scene: a small video frame, an upright photo, or a phone's screenshot.
-SCENE_SHAPES = ((160, 0.85), (352, 1.85), (700, 2.3))
+# The shapes of scenes: the least width in pixels, and the range of the height over the width.
+SCENE_SHAPES = (
+    (160, 0.0, 0.85),  # A video frame.
+    (352, 0.0, 1.85),  # A square or upright photo.
+    (700, 2.1, 2.3),  # A phone's screenshot.
+)
 
 
 class Person(NamedTuple):
@@ -24,13 +27,13 @@ class Person(NamedTuple):
 
 
 def is_scene(size: tuple[int, int]) -> bool:
-    """Whether a picture of this width and height is too wide for a crop of one person.
+    """Whether a picture of this width and height has the shape of a whole frame, not of one person.
 
-    >>> [is_scene(size) for size in [(64, 128), (224, 224), (400, 1000), (320, 240), (1080, 1920)]]
+    >>> [is_scene(size) for size in [(64, 128), (224, 224), (1000, 2000), (320, 240), (1080, 2340)]]
     [False, False, False, True, True]
     """
     width, height = size
-    return any(width >= least and height / width < ratio for least, ratio in SCENE_SHAPES)
+    return any(width >= least and low <= height / width < high for least, low, high in SCENE_SHAPES)
 
 
 def nobody_in(scene: object) -> str:

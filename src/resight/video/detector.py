@@ -109,7 +109,7 @@ def load_detector(source: DetectorSource = None) -> Detector:
         return source
     try:
         return Detector(_open_network(source))
-    except ResightError as error:
+    except (ResightError, OSError) as error:
         raise NoDetector(str(error)) from error
 
 

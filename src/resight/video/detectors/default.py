@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from resight.errors import needs_extra
+from resight.formats.atomic import output_path
 from resight.progress import log
 
 NAME, REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
@@ -19,6 +20,7 @@ def default_file() -> Path:
     if not (path := cached_file()).is_file():
         with needs_extra("video", "The default detector"):
             from resight.video.detectors.conversion import convert
+        output_path(path, ".onnx")
         log.info("Preparing the detector %s in %s. This happens once, and takes a minute.", NAME, path.parent)
         convert(NAME, REVISION, path)
     return path
