@@ -30,7 +30,7 @@ def test_a_long_track_keeps_a_few_crops_from_all_over_and_converts_few_frames():
     growing, scores = GrowingTrack(1, 0), np.random.default_rng(0).random(3000)
     for step, quality in enumerate(scores):
         growing.add(CountingFrame(step / 10), (0, 0, 4, 4), 1, quality)
-    track = growing.as_track(unfinished=False)
+    track = growing.as_track()
     assert track.crops[0].quality == scores.max()
     assert sorted(int(crop.seconds // 64) for crop in track.crops) == [0, 1, 2, 3, 4]
     assert (track.first, track.last, len(track.path)) == (0, 299.9, 3000)

@@ -133,9 +133,7 @@ class FolderSearch:
         for track in read_tracks(video, self._model, detector):
             if isinstance(track, Track):
                 best = track.crops[0]
-                left, top, right, bottom = map(int, best.box)
-                box = [left, top, right - left, bottom - top]
-                place = Place(box, track.number, track.first, best.seconds, track.last)
+                place = Place(track.box, track.number, track.first, best.seconds, track.last)
                 found.append((place, shrunk(best.image), track.vectors.mean(axis=0)))
         for place, thumbnail, _ in found:
             self._add(video, place, thumbnail)

@@ -10,7 +10,7 @@ from PIL import Image
 
 from resight.arrays import FloatArray
 from resight.errors import ResightError, needs_extra
-from resight.video.detections import Boxes, BoxSource, centred_in, heights, overlaps, reaches_edge
+from resight.video.detections import Boxes, centred_in, heights, overlaps, reaches_edge
 from resight.video.detectors import default
 from resight.video.detectors.network import Network
 from resight.video.detectors.sheets import Patch, pack, pixels, tiles
@@ -36,8 +36,8 @@ class NoDetector(ResightError):
 class Detector:
     """A person detector, as `load_detector` makes it. It keeps no state between pictures."""
 
-    def __init__(self, network: Network | str):
-        self._network = _open_network(network) if isinstance(network, str) else network
+    def __init__(self, network: Network):
+        self._network = network
 
     def detect(
         self, frame: Image.Image, regions: FloatArray | None = None, scale: float | None = None
@@ -91,13 +91,6 @@ class Detector:
         for sheet in pack(patches, self._network):
             found = self._network(sheet.draw(frame))
             yield from sheet.to_frame(found.take(found.scores >= WEAK))
-
-
-def DetectedTracks(detector: Detector) -> BoxSource:
-    """A source of boxes for one video."""
-    from resight.video import motion, tracking
-
-    return tracking.DetectedTracks(motion.ChangeWatcher(detector))
 
 
 DetectorSource = Detector | str | Path | None

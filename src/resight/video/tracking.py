@@ -20,7 +20,7 @@ from resight.video.frames import Frame, read_frames
 from resight.video.motion import ChangeWatcher
 from resight.video.timeline import read_timeline
 from resight.video.tracker import Tracker
-from resight.video.tracks import Checkpoint, Track, gather_with_checkpoints
+from resight.video.tracks import Checkpoint, Track, gather
 
 LOOKS_PER_SECOND, LOOKS_AHEAD = 2, 6
 # Something that never moves by this many of its heights must once get this score, or it is an object.
@@ -74,7 +74,7 @@ def read_tracks(
     people: Detector | BoxSource,
     *,
     after: float | None = None,
-    checkpoint_due: Callable[[], bool] | None = None,
+    checkpoint_due: Callable[[], bool] = lambda: False,
 ) -> Iterator[Track | Checkpoint]:
     """Each track of a video as soon as it has ended, with its crops embedded by `model`.
 
@@ -99,7 +99,7 @@ def read_tracks(
             if source is people or shows_a_person(track, frequent_looks)
         ]
 
-    for event in gather_with_checkpoints(frames, source, checkpoint_due):
+    for event in gather(frames, source, checkpoint_due):
         if isinstance(event, Checkpoint):
             yield Checkpoint(event.seconds, embedded(event.in_view))
         else:

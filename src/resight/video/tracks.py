@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from PIL import Image
 
 from resight.arrays import FloatArray
 from resight.data.images import CROPS_PER_TRACK, Box, crop
-from resight.video.detections import BoxSource, Detections, areas, heights, intersections, overlaps
+from resight.video.detections import BoxSource, Detections, areas, heights, intersections
 
 if TYPE_CHECKING:
     from resight.video.frames import Frame
@@ -39,7 +39,6 @@ class Track:
         crops: A few from all over its time, the best first.
         path: Rows of a second and the box's corners, shape (N, 5), for each frame that showed the person.
         confidence: The highest score of its boxes.
-        unfinished: Whether the person might have been seen again, had the video gone on.
         vectors: The crops' embeddings, shape (crops, D), once `read_tracks` has added them.
     """
 
@@ -47,9 +46,13 @@ class Track:
     crops: list[Crop]
     path: FloatArray
     confidence: float = 1.0
-    unfinished: bool = False
-    tombstoned: bool = False
     vectors: FloatArray = field(default_factory=lambda: np.empty((0, 0), np.float32))
+
+    @property
+    def box(self) -> list[int]:
+        """The best crop's place in its frame: x, y, width and height in pixels."""
+        left, top, right, bottom = map(int, self.crops[0].box)
+        return [left, top, right - left, bottom - top]
 
     @property
     def first(self) -> float:
@@ -89,40 +92,33 @@ class GrowingTrack:
             image.thumbnail(LARGEST_CROP)
             self._crops[span] = Crop(quality, frame.seconds, box, image)
 
-    def as_track(self, unfinished: bool) -> Track:
+    def as_track(self) -> Track:
         crops = sorted(self._crops.values(), key=_rank)
-        return Track(self._number, crops, np.array(self._path).reshape(-1, 5), self._confidence, unfinished)
+        return Track(self._number, crops, np.array(self._path).reshape(-1, 5), self._confidence)
 
     def _span_at(self, seconds: float) -> int:
         return int(max(seconds - self._first, 0) // self._span)
 
 
 def gather(
-    frames: Iterable["Frame"], source: BoxSource, marks: Iterable[list[float]] = ()
-) -> Iterator[Track]:
-    """Each of the source's tracks, as soon as it has ended."""
-    for each in gather_with_checkpoints(frames, source):
-        if isinstance(each, Track):
-            near = [(each.path[abs(each.path[:, 0] - mark[0]) <= 0.26, 1:], mark[1:]) for mark in marks]
-            marked = any((overlaps(boxes, np.array([box])) >= 0.4).any() for boxes, box in near)
-            yield replace(each, tombstoned=marked)
-
-
-def gather_with_checkpoints(
     frames: Iterable["Frame"], source: BoxSource, checkpoint_due: Callable[[], bool] | None = None
 ) -> Iterator[Track | Checkpoint]:
-    """Each track as it ends, a checkpoint after any frame at which one is due, and one after the last."""
+    """Each of the source's tracks, as soon as it has ended.
+
+    Args:
+        checkpoint_due: Asks for checkpoints: one after each frame at which it is true, and one at the end.
+    """
     in_view: dict[int, GrowingTrack] = {}
     reached = None
     for frame in frames:
         reached = frame.seconds
         _add_boxes(in_view, frame, source.update(frame))
         for number in [number for number in in_view if source.is_over(number)]:
-            yield in_view.pop(number).as_track(unfinished=False)
+            yield in_view.pop(number).as_track()
         if checkpoint_due and checkpoint_due():
-            yield Checkpoint(reached, [each.as_track(unfinished=True) for each in in_view.values()])
-    yield from (each.as_track(unfinished=True) for each in in_view.values())
-    if reached is not None:
+            yield Checkpoint(reached, [each.as_track() for each in in_view.values()])
+    yield from (each.as_track() for each in in_view.values())
+    if checkpoint_due and reached is not None:
         yield Checkpoint(reached, [])
 
 
