@@ -82,7 +82,7 @@ class CameraBiases:
             rows = np.flatnonzero(self._cameras.numbers[slots] == number)
             for some in chunks(len(rows), len(query)):
                 likeness[rows[some]] = _likeness(matrix[slots[rows[some]]], self._biases[name], query)
-        return np.take(slots, smallest(-likeness[None], count)[0])
+        return np.asarray(slots[smallest(-likeness[None], count)[0]])
 
 
 def _likeness(vectors: FloatArray, bias: FloatArray, query: FloatArray) -> FloatArray:
