@@ -17,6 +17,7 @@ from tiny import TINY
 
 import resight
 from resight.store import version1
+from resight.video.identity import version1_hashes
 
 
 @pytest.fixture
@@ -80,6 +81,20 @@ def test_version_1_removals_still_hold(site, tmp_path):
     assert site.add("door.mp4", boxes=both(tmp_path / "other.txt", 18)).kept_out == 1
     assert site.info()["items"] == 2
     assert site.add(record(tmp_path / "new.mp4", (7, 8), 80), boxes=late).added == 1
+    assert site.add("removed.mp4", boxes="boxes.txt", restore=True).added == 2
+
+
+def test_a_removed_file_that_is_still_in_its_place_stays_out_under_another_decoder(site, tmp_path):
+    ledger = json.loads((site.path / "ledger.json").read_text())
+    ledger["removed"] = {key[::-1]: places for key, places in ledger["removed"].items()}
+    sampled_bytes = version1_hashes(tmp_path / "removed.mp4").sampled_bytes
+    # The store was written with its sources in another folder.
+    written, here = (
+        version1.finished_key(f"{at}/removed.mp4", sampled_bytes) for at in ("/tmp/site", tmp_path)
+    )
+    ledger["videos"][here] = ledger["videos"].pop(written)
+    (site.path / "ledger.json").write_text(json.dumps(ledger))
+    assert site.add("removed.mp4", boxes="boxes.txt").added == 0
     assert site.add("removed.mp4", boxes="boxes.txt", restore=True).added == 2
 
 

@@ -1,7 +1,7 @@
 """The gallery commands, which keep a store."""
 
 from dataclasses import asdict
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 from typing import Annotated
 
@@ -105,7 +105,9 @@ def info(store: StoreArgument, as_json: JsonOption = False) -> None:
     calibration = facts["calibration"] and "{false_match_rate:.2%} false matches".format(
         **facts["calibration"]
     )
-    period = [show_time(datetime.fromisoformat(facts[end])) for end in ("first", "last") if facts[end]]
+    entered_in = timezone(timedelta(seconds=facts["utc_offset"] or 0))
+    moments = [datetime.fromisoformat(facts[end]) for end in ("first", "last") if facts[end]]
+    period = [show_time(moment.astimezone(entered_in)) for moment in moments]
     lines = [
         "{path}: {items:,} items ({tracks:,} tracks) from {sources:,} files".format(**facts),
         f"Cameras: {cameras or 'none'}",

@@ -37,7 +37,7 @@ def jpeg_orientation(file: bytes) -> int | None:
     """The EXIF orientation by which a JPEG file is turned upright. None for another format."""
     if not file.startswith(JPEG_START):
         return None
-    if all(marker != EXIF_OR_XMP for marker, _ in _jpeg_segments(file)):
+    if bytes([0xFF, EXIF_OR_XMP]) not in file:
         return 1
     try:
         with Image.open(io.BytesIO(file), formats=["JPEG"]) as image:

@@ -84,12 +84,16 @@ def _register(writer: Writer, job: Job, removals: Removals, outcome: Outcome) ->
     else:
         camera, start = job.labels.camera or job.recording.camera, job.labels.start or job.recording.start
         recording = Recording(source.kind, source.file, camera=camera, start=start)
-        if removals.from_version1:
-            # From now on it is known by hashes that no other decoder or tag can change.
-            recording = Recording(source.kind, None, removed_until=FOR_EVER, removed_items=removals.items)
-        elif removals.whole or job.work == Work.NONE:
+        if job.work == Work.NONE or removals.whole:
+            recording = replace(recording, file=None)
+        if not recording.file and not removals.from_version1:
             recordings.mark_overwritten(hash_path(source.file), but=0)
             return None
+    if removals.from_version1 and not recording.file:
+        # From now on it is known by hashes that no other decoder or tag can change.
+        recording = replace(
+            recording, camera="", start=None, removed_until=FOR_EVER, removed_items=removals.items
+        )
     if found:
         if job.restores:
             recording = replace(recording, analysed=0.0, finished=False)

@@ -141,10 +141,8 @@ def extract_video(job: Job, model: Model, people: "Detector | BoxSource") -> Ite
 
 
 def _entry(file: str, track: Track) -> Entry:
-    best = track.crops[0]
-    left, top, right, bottom = map(int, best.box)
-    item = _item(file, [left, top, right - left, bottom - top])
-    item = replace(item, track=track.number, first=track.first, best=best.seconds, last=track.last)
+    item = _item(file, track.box)
+    item = replace(item, track=track.number, first=track.first, best=track.crops[0].seconds, last=track.last)
     return Entry(item, track.vectors, [encode_crop(crop.image) for crop in track.crops], _thinned(track.path))
 
 

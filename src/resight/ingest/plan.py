@@ -106,7 +106,8 @@ class Planner:
             removals = RemovalsCache(snapshot.recordings)
             for (source, found, here), claim in zip(changed, claims, strict=True):
                 if claim:
-                    jobs.append(self._known_job(snapshot.recordings, source, found, claim, removals[found]))
+                    likeness = compare(snapshot.recordings, claim, found)
+                    jobs.append(self._known_job(source, found, claim, likeness, removals[found]))
                 else:
                     jobs.append(self._new_job(source, found, here, removals[found]))
         return jobs
@@ -160,11 +161,10 @@ class Planner:
             at_path = [stored for stored in alike if stored in here]
         # A video that has lost all its tracks has no path either, but keeps its labels for when it grows.
         emptied = [
-            each for each in alike if not each.file and each.path_hash and each.removed_until != FOR_EVER
+            each for each in alike if not each.file and each.content_hash and each.removed_until != FOR_EVER
         ]
-        for stored in chain(
-            [each for each in at_path if each.file], _taken_from(displaced), at_path, emptied
-        ):
+        with_items = [each for each in at_path if each.file]
+        for stored in chain(with_items, _taken_from(displaced), at_path, emptied):
             if stored.id not in self._claimed:
                 self._claimed.add(stored.id)
                 return stored
@@ -182,11 +182,8 @@ class Planner:
         options, old = self._options, stored.method if stored else ""
         if source.kind == "video":
             return options.boxes.digest if options.boxes else options.detector or old
-        if (
-            source.kind == "series"
-            or options.pictures == "crops"
-            or (old == CROP and options.pictures == "auto")
-        ):
+        stays_a_crop = old == CROP and options.pictures == "auto"
+        if source.kind == "series" or options.pictures == "crops" or stays_a_crop:
             return CROP
         return options.detector or ("" if old == CROP else old)
 
@@ -204,46 +201,56 @@ class Planner:
 
     def _known_job(
         self,
-        recordings: Recordings,
         source: Source,
         found: Fingerprint,
         stored: Recording,
+        likeness: Likeness | None,
         removals: Removals,
     ) -> Job:
-        likeness, method = compare(recordings, stored, found), self._method_of(source, stored)
         labels, relabels = self._labeller.asked_for(source, stored)
-        restores = self._options.restore and bool(removals)
-        job = Job(source, stored, found, labels, relabels, method=method, restores=restores)
-        boxes = self._options.boxes if source.kind == "video" else None
-        continues = method == stored.method or (
-            boxes is not None
-            and stored.method in (self._options.boxes_file_hash, boxes.digest_until(stored.analysed))
+        restores = self._options.restore and (bool(removals) or stored.file is None)
+        method, numbered = self._method_of(source, stored), self._is_numbered(source)
+        job = Job(
+            source, stored, found, labels, relabels, method=method, numbered=numbered, restores=restores
         )
         if removals.whole and not restores:
+            return replace(job, recording=replace(stored, removed_items=removals.items))
+        if source.kind == "series":
+            return self._series_job(job, likeness)
+        if source.kind == "video":
+            return self._video_job(job, likeness, removals)
+        is_turned = stored.orientation not in (None, found.orientation) and not removals
+        if method != stored.method or is_turned:
+            return replace(job, work=Work.REPLACE)
+        return replace(job, work=Work.EXTEND) if restores else job
+
+    def _series_job(self, job: Job, likeness: Likeness | None) -> Job:
+        """A series has at most six crops, so it is simply read again, unless it has only lost rows."""
+        if likeness == Likeness.CUT_SHORT and not job.restores:
             return job
+        if likeness == Likeness.GROWN:
+            # Its seconds count from its first row, which may be another now.
+            start = self._labeller.for_new(job.source, "").start
+            job = replace(job, labels=replace(job.labels, start=start), relabels=True)
+        return replace(job, work=Work.REPLACE)
+
+    def _video_job(self, job: Job, likeness: Likeness | None, removals: Removals) -> Job:
+        stored, boxes = job.recording, self._options.boxes
+        same_method = stored.method in (job.method, self._options.boxes_file_hash)
+        has_more_boxes = boxes and not same_method and boxes.digest_until(stored.analysed) == stored.method
+        replaces = not same_method and not has_more_boxes
         if likeness == Likeness.CUT_SHORT:
             # The tracks past its end stay, so those before it are merged rather than replaced.
-            work = Work.EXTEND if source.kind == "video" and (restores or not continues) else Work.NONE
-            return replace(job, work=work, method=stored.method, relabels=False)
-        if source.kind == "series":
-            has_grown = likeness == Likeness.GROWN
-            labels, relabels = (self._labeller.for_new(source, ""), True) if has_grown else (labels, relabels)
-            return replace(
-                job, work=Work.REPLACE, labels=replace(labels, camera=job.labels.camera), relabels=relabels
-            )
-        is_turned = stored.orientation not in (None, found.orientation) and not removals
-        job = replace(job, numbered=self._is_numbered(source))
-        if not continues or is_turned:
+            work = Work.EXTEND if replaces or job.restores else Work.NONE
+            return replace(job, work=work, method=stored.method, relabels=False, numbered=False)
+        if replaces:
             return replace(job, work=Work.REPLACE)
-        if restores:
-            return replace(job, work=Work.EXTEND)
-        has_more_boxes = boxes is not None and stored.method not in (method, self._options.boxes_file_hash)
-        if stored.finished and likeness == Likeness.SAME and not has_more_boxes:
+        if stored.finished and likeness == Likeness.SAME and same_method and not job.restores:
             return job
-        if boxes is not None and removals.tombstones:
-            # A removed track may return after any gap, and only its earlier boxes show that it is the same.
+        # A removed track may return after any gap, and only its earlier boxes show that it is the same one.
+        if job.restores or (boxes and removals.tombstones):
             return replace(job, work=Work.EXTEND)
-        reached = stored.duration if stored.finished and boxes is None else stored.analysed
+        reached = stored.duration if stored.finished and not boxes else stored.analysed
         return replace(job, work=Work.EXTEND, after=_resuming_at(reached))
 
     def _is_numbered(self, source: Source) -> bool:

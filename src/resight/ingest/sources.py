@@ -1,6 +1,7 @@
 """What `gallery add` was asked to do, checked before the store is touched."""
 
 import hashlib
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -125,7 +126,7 @@ def find_sources(paths: Sequence[Path], store: Store | None, zone: tzinfo | None
         found.videos.extend(kinds.videos)
         found.subfolders.update(kinds.subfolders)
         found.skipped.extend(kinds.skipped)
-    folders: dict[Path, str] = {}
+    folders: dict[str, str] = {}
     files: dict[str, Source] = {}
     for source in (
         *single,
@@ -154,13 +155,14 @@ def _untouched_video(store: Store, path: Path) -> Recording | None:
     )
 
 
-def _resolved(path: Path, folders: dict[Path, str]) -> str:
-    """As `real_path`, but resolving each folder only once."""
-    if path.is_symlink() or path.name in ("", ".."):
+def _resolved(path: Path, folders: dict[str, str]) -> str:
+    """As `real_path`, but resolving each folder only once, and making no `Path`, which is slow."""
+    folder, name = os.path.split(path)
+    if name in ("", ".", "..") or os.path.islink(path):  # noqa: PTH114
         return real_path(path)
-    if path.parent not in folders:
-        folders[path.parent] = real_path(path.parent)
-    return str(Path(folders[path.parent], path.name))
+    if folder not in folders:
+        folders[folder] = real_path(folder).rstrip(os.sep) + os.sep
+    return folders[folder] + name
 
 
 def _read_list(table: Path, zone: tzinfo | None) -> list[Source]:

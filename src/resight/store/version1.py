@@ -26,9 +26,9 @@ from resight.formats.versions import read_json, read_store_version, write_store_
 from resight.progress import log, progress_bar
 from resight.store.catalog import CATALOG, State, address_of, create_catalog, insert_items, locked
 from resight.store.index import build_index, index_is_due
-from resight.store.items import Entry, Item
+from resight.store.items import Entry, Item, storable
 from resight.store.packs import Location, Packs, Record, encode_record
-from resight.store.recordings import CROP, FOR_EVER, Recording, Recordings, hash_path
+from resight.store.recordings import CROP, FOR_EVER, Kind, Recording, Recordings, hash_path
 from resight.store.vectors import VECTORS, RowFile
 
 LEDGER, TABLE = "ledger.json", "items.lance"
@@ -83,8 +83,14 @@ def _unescaped(source: str) -> str:
     return re.sub(r"\\u(dc[89a-f][0-9a-f])", lambda match: chr(int(match[1], 16)), source)
 
 
-def _as_hash(hexadecimal: str) -> int:
+def as_hash(hexadecimal: str) -> int:
+    """One of version 1's hashes, as the catalog stores it."""
     return int.from_bytes(bytes.fromhex(hexadecimal), signed=True)
+
+
+def finished_key(file: str, sampled_bytes: str) -> str:
+    """The key under which the ledger lists a video that was read to its end, given the hash of its bytes."""
+    return hashlib.sha256(ascii((storable(file), sampled_bytes)).encode()).hexdigest()[:16]
 
 
 def _recording_of(item: Item, row: dict[str, Any], ledger: dict[str, Any]) -> Recording:
@@ -93,7 +99,7 @@ def _recording_of(item: Item, row: dict[str, Any], ledger: dict[str, Any]) -> Re
         "picture",
         item.file,
         hash_path(item.file),
-        version1_hash=_as_hash(row["content"]),
+        version1_hash=as_hash(row["content"]),
         camera=item.camera,
         start=item.start,
         added=item.added,
@@ -102,12 +108,11 @@ def _recording_of(item: Item, row: dict[str, Any], ledger: dict[str, Any]) -> Re
     )
     if item.track is None:
         return picture
-    key = hashlib.sha256(ascii((row["source"], row["stamp"])).encode()).hexdigest()[:16]
-    method = ledger.get("videos", {}).get(key)
+    method = ledger.get("videos", {}).get(finished_key(item.file, row["stamp"]))
     return replace(
         picture,
         kind="video",
-        content_hash=_as_hash(row["stamp"]),
+        content_hash=as_hash(row["stamp"]),
         method=method or "",
         finished=method is not None,
     )
@@ -142,20 +147,28 @@ def _convert(
         "(SELECT max(last), max(last) * finished FROM items WHERE recording = recordings.id) "
         "WHERE kind = 'video'"
     )
-    for content, places in table.ledger.get("removed", {}).items():
-        until = table.ledger.get("removed_until", {}).get(content) if places else FOR_EVER
-        removed = Recording(
-            "video" if places else "picture",
-            None,
-            version1_hash=_as_hash(content),
-            removed_until=until,
-            removed_items=1,
+    _convert_removals(recordings, table.ledger, {finished_key(*key) for key in known})
+    return state
+
+
+def _convert_removals(recordings: Recordings, ledger: dict[str, Any], with_items: set[str]) -> None:
+    """Give each of the ledger's removals a recording. `with_items` are the keys of videos that have items."""
+    removed = ledger.get("removed", {})
+    for opening, places in removed.items():
+        kind: Kind = "video" if places else "picture"
+        until = ledger.get("removed_until", {}).get(opening) if places else FOR_EVER
+        recording = recordings.save(
+            Recording(kind, None, version1_hash=as_hash(opening), removed_until=until, removed_items=1)
         )
-        recording = recordings.save(removed)
         # The ledger does not say which places were one track's.
         for place in places:
             recordings.add_tombstone(recording, np.array([place]))
-    return state
+    # A finished video with no items may be a removed one. While its file is unchanged it is not analysed
+    # again, which keeps it out even if the decoder now gives other pixels.
+    for key, method in ledger.get("videos", {}).items() if any(removed.values()) else ():
+        if key not in with_items:
+            finished = Recording("video", None, method=method, finished=True)
+            recordings.save(replace(finished, content_hash=as_hash(key), version1_hash=as_hash(key)))
 
 
 def _batches(count: int) -> Iterator[range]:

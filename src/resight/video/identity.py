@@ -99,7 +99,7 @@ def packets_before(clip: bytes, within: bytes) -> int:
 
 
 class Version1Hashes(NamedTuple):
-    """What a store of format version 1 would have known a video by, as 8 bytes each.
+    """What a store of format version 1 would have known a video by, as 16 hexadecimal digits each.
 
     Attributes:
         sampled_bytes: Of the file's size and some of its bytes.
@@ -108,9 +108,9 @@ class Version1Hashes(NamedTuple):
             Until then it may be any video that opens on a still picture, such as a black one.
     """
 
-    sampled_bytes: bytes
-    opening: bytes
-    distinct_openings: list[bytes]
+    sampled_bytes: str
+    opening: str
+    distinct_openings: list[str]
 
 
 def version1_hashes(path: Path) -> Version1Hashes:
@@ -128,5 +128,5 @@ def version1_hashes(path: Path) -> Version1Hashes:
             opening.update(pixels)
             pictures.add(pixels)
             if len(pictures) > 1:
-                distinct.append(opening.digest()[:8])
-    return Version1Hashes(sample.digest()[:8], opening.digest()[:8], distinct)
+                distinct.append(opening.hexdigest()[:16])
+    return Version1Hashes(sample.hexdigest()[:16], opening.hexdigest()[:16], distinct)

@@ -190,6 +190,9 @@ def _describe(store: Store) -> dict[str, Any]:
     ((items, tracks, sources, timed, *period),) = store.query(f"SELECT {totals} FROM items")
     first, last = (None if moment is None else from_microseconds(moment).isoformat() for moment in period)
     calibration = store.calibration
+    offsets = store.query(
+        "SELECT utc_offset FROM items WHERE ends IS NOT NULL ORDER BY position DESC LIMIT 1"
+    )
     return {
         "path": storable(str(store.folder)),
         "format_version": store.format_version,
@@ -200,6 +203,7 @@ def _describe(store: Store) -> dict[str, Any]:
         "untimed": items - timed,
         "first": first,
         "last": last,
+        "utc_offset": offsets[0][0] if offsets else None,
         "model": store.model.info.fingerprint,
         "width": store.model.info.width,
         "indexed": store.index is not None,

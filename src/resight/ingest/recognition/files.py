@@ -17,6 +17,7 @@ from resight.store.items import Item
 from resight.store.recordings import Kind, Recording, Recordings
 from resight.store.selection import Selection
 from resight.store.store import Store
+from resight.store.version1 import as_hash, finished_key
 
 # No picture within the limit on pixels is larger, and a larger file is not read into memory.
 LARGEST_PICTURE_BYTES = 1 << 30
@@ -30,7 +31,7 @@ class Fingerprint:
         content_hash, stat_hash, orientation, duration: As in `Recording`.
         packet_hashes: A checksum of each of a video's compressed frames.
         members: The content hash and the path hash of each picture of a series.
-        version1_exact: The hash by which format version 1 knew this very file.
+        version1_exact: The hashes by which format version 1 knew this very file.
         version1_openings: The hashes of decoded frames by which it knew this video, at any length.
         version1_still: Instead of those, the hash of an opening so still that other videos may share it.
     """
@@ -42,14 +43,14 @@ class Fingerprint:
     duration: float = 0.0
     packet_hashes: bytes = b""
     members: tuple[tuple[int, int], ...] = ()
-    version1_exact: int | None = None
+    version1_exact: tuple[int, ...] = ()
     version1_openings: tuple[int, ...] = ()
     version1_still: int | None = None
 
     @property
     def hashes(self) -> list[int]:
         """All those under which the store might know it."""
-        own = [self.content_hash, self.version1_exact, *self.version1_openings, self.version1_still]
+        own = [self.content_hash, *self.version1_exact, *self.version1_openings, self.version1_still]
         return [each for each in own if each is not None] + [content for content, _ in self.members]
 
 
@@ -71,10 +72,11 @@ def hash_stat(file: str) -> int:
 
 
 def read_picture_file(file: str) -> bytes:
-    status = Path(file).stat()
+    path = Path(file)
+    status = path.stat()
     if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_PICTURE_BYTES:
         raise ResightError(f"{file} is not a picture file of a size that can be read. Convert or remove it.")
-    return Path(file).read_bytes()
+    return path.read_bytes()
 
 
 def hash_picture(data: bytes) -> int:
@@ -83,7 +85,7 @@ def hash_picture(data: bytes) -> int:
 
 def fingerprint_picture(file: str, for_version1: bool) -> Fingerprint:
     stat_hash, data = hash_stat(file), read_picture_file(file)
-    exact = short_hash(data) if for_version1 else None
+    exact = (short_hash(data),) if for_version1 else ()
     return Fingerprint("picture", hash_picture(data), stat_hash, jpeg_orientation(data), version1_exact=exact)
 
 
@@ -105,20 +107,17 @@ def _fingerprint_video(file: str, stat_hash: int, for_version1: bool) -> Fingerp
     if not for_version1 or Path(file).is_dir():
         return found
     old = version1_hashes(Path(file))
-    exact, whole, *openings = (
-        int.from_bytes(each, signed=True) for each in (old.sampled_bytes, old.opening, *old.distinct_openings)
-    )
     return replace(
         found,
-        version1_exact=exact,
-        version1_openings=tuple(openings),
-        version1_still=None if openings else whole,
+        version1_exact=(as_hash(old.sampled_bytes), as_hash(finished_key(file, old.sampled_bytes))),
+        version1_openings=tuple(map(as_hash, old.distinct_openings)),
+        version1_still=None if old.distinct_openings else as_hash(old.opening),
     )
 
 
 def same_picture(stored: Recording, found: Fingerprint) -> bool:
     if stored.version1_hash is not None:
-        return stored.version1_hash == found.version1_exact
+        return stored.version1_hash in found.version1_exact
     return stored.content_hash == found.content_hash
 
 
@@ -134,9 +133,11 @@ def compare(recordings: Recordings, stored: Recording, found: Fingerprint) -> Li
         )
         if old.isdisjoint(new):
             return None
-        return Likeness.SAME if new == old else Likeness.CUT_SHORT if new < old else Likeness.GROWN
+        if new == old:
+            return Likeness.SAME
+        return Likeness.CUT_SHORT if new < old else Likeness.GROWN
     if stored.version1_hash is not None:
-        if stored.content_hash == found.version1_exact:
+        if stored.content_hash in found.version1_exact:
             return Likeness.SAME
         return Likeness.GROWN if stored.version1_hash in found.version1_openings else None
     from resight.video.identity import one_continues_the_other
