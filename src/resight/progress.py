@@ -13,28 +13,26 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 # Under torchrun, the first process speaks for all.
 SPEAKS = os.environ.get("RANK", "0") == "0" or "LOCAL_RANK" not in os.environ
 
-SECONDS_BETWEEN_LINES = 15.0
+# Seconds between two lines of progress in a log.
+SHORTEST_SILENCE, LONGEST_SILENCE = 10.0, 300.0
 
 log = logging.getLogger("resight")
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
-# Shared by all tasks, so that many short ones, such as a folder of clips, also give a line now and then.
-_last_line = time.monotonic()
-
-
 def _line_writer(label: str, total: float) -> Callable[[float, str], None]:
+    opened = last_line = time.monotonic()
     first: tuple[float, float] | None = None
 
     def show(done: float, status: str) -> None:
-        global _last_line
-        nonlocal first
+        nonlocal first, last_line
         now = time.monotonic()
         # Resumed work does not begin at nothing, so the pace is measured from the first report.
         began, done_before = first = first or (now, done)
-        if now - _last_line < SECONDS_BETWEEN_LINES or now == began:
+        # Lines grow rarer as the work goes on, so that a night's log stays short.
+        if now - last_line < min(max(SHORTEST_SILENCE, (now - opened) / 10), LONGEST_SILENCE):
             return
-        _last_line = now
+        last_line = now
         parts = [f"{min(done / total, 1):.0%}"] if total > 0 else []
         if done_before < done < total:
             left = (now - began) * (total - done) / (done - done_before)
