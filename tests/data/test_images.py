@@ -1,3 +1,4 @@
+import os
 import struct
 import zlib
 
@@ -21,6 +22,9 @@ SAVERS = {
     "webp": lambda image, path: image.save(path, "WEBP", lossless=True),
     "tiff": lambda image, path: image.save(path, "TIFF"),
     "bmp": lambda image, path: image.save(path, "BMP"),
+    "avif": lambda image, path: image.save(path, "AVIF", quality=95, subsampling="4:4:4"),
+    "jpeg 2000": lambda image, path: image.save(path, "JPEG2000"),
+    "ppm": lambda image, path: image.save(path, "PPM"),
     "rgba": lambda image, path: image.convert("RGBA").save(path, "PNG"),
     "palette": lambda image, path: image.quantize().save(path, "PNG"),
     "cmyk": lambda image, path: image.convert("CMYK").save(path, "JPEG", quality=98),
@@ -40,6 +44,30 @@ def test_every_kind_of_file_gives_the_plain_pictures_vector(kind, query, bundled
     SAVERS[kind](plain, tmp_path / "whatever.jpg")
     wanted, found = unit(bundled.embed([plain, tmp_path / "whatever.jpg"]))
     assert wanted @ found > 0.98
+
+
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM"])
+@pytest.mark.parametrize("bits", range(10, 17))
+def test_deep_grey_has_full_contrast(tmp_path, bits, format):
+    ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
+    Image.fromarray(ramp << (bits - 8)).save(tmp_path / "deep", format)
+    assert (np.asarray(decode(tmp_path / "deep"))[..., 0] == ramp).all()
+
+
+def test_a_format_that_would_start_another_program_is_no_picture(query, tmp_path):
+    decode(query).save(tmp_path / "drawing.jpg", "EPS")
+    with pytest.raises(ResightError, match=r"drawing\.jpg is not a JPEG"):
+        decode(tmp_path / "drawing.jpg")
+
+
+def test_a_pipe_or_a_broken_link_in_a_dataset_is_named_and_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "a.jpg")
+    os.mkfifo(tmp_path / "control")
+    (tmp_path / "b.jpg").symlink_to("nowhere")
+    with pytest.raises(
+        ResightError, match=r"(?s)2 of 2 .*a\.jpg is not a regular file.*b\.jpg does not exist"
+    ):
+        check_images(find_images(tmp_path))
 
 
 def test_pictures_are_found_by_content_and_clutter_is_passed_over(query, tmp_path):

@@ -65,3 +65,8 @@ def test_an_unclear_table_is_refused_at_its_line(read, text, cause):
 def test_another_encoding_is_named_as_the_cause(read):
     with pytest.raises(ResightError, match="not UTF-8"):
         read(CLEAN, "cp1252")
+
+
+def test_a_track_column_is_optional_in_each_row(read):
+    text = "path,identity,track\nin/a.jpg,ann,t1\nin/b.jpg,ann,\n"
+    assert [sample.track for sample in read(text)] == ["t1", ""]

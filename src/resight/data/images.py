@@ -1,9 +1,8 @@
 """The one path from a file, a Pillow image or an array to the pixels that a network sees."""
 
-import errno
 import hashlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -12,6 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from resight.arrays import Pixels
+from resight.data.walking import not_a_file, walk
 from resight.errors import ResightError, first_few
 from resight.progress import log, progress_bar
 
@@ -24,11 +24,6 @@ FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF", "AVIF", "JPEG2000
 # A file with one of these endings is meant as a picture, so failing to read it is worth a message.
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff", ".heic", ".heif", ".avif", ".gif", ".jxl"}
-)
-# Where macOS, Synology and Windows keep thumbnails and deleted files.
-SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
-VIDEO_SUFFIXES = frozenset(
-    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv", ".flv", ".3gp"}
 )
 MAX_PIXELS = 80_000_000
 CROPS_PER_TRACK = 6
@@ -45,70 +40,15 @@ UPRIGHT = {
 RESAMPLING = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 
 
-def walk(folder: Path, skipped: list[str], enter: Callable[[Path], bool] = lambda _: True) -> Iterator[Path]:
-    """Every regular file below `folder` that is not hidden, in order of name. Links are followed.
-
-    Args:
-        skipped: Gains a message for each unreadable folder, broken or circular link, pipe and device.
-        enter: Says whether to look inside a subfolder.
-    """
-    for path, fault in _entries(folder, enter):
-        if fault:
-            skipped.append(fault)
-        else:
-            yield path
-
-
-def _entries(
-    folder: Path, enter: Callable[[Path], bool], above: tuple[Path, ...] = ()
-) -> Iterator[tuple[Path, str]]:
-    """Each entry below `folder`, with empty text for a regular file and otherwise with what is wrong."""
-    try:
-        if (real := folder.resolve()) in above:
-            raise OSError(errno.ELOOP, "it links to a folder that it is in")
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        yield folder, unreadable(folder, error)
-        return
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name in SYSTEM_FOLDERS:
-            continue
-        path = folder / entry.name
-        try:
-            if entry.is_file():
-                yield path, ""
-            elif not entry.is_dir():
-                path.stat()  # Names the cause, for a broken link.
-                yield path, not_a_file(path)
-            elif enter(path):
-                yield from _entries(path, enter, (*above, real))
-        except OSError as error:
-            yield path, unreadable(path, error)
-
-
-def unreadable(path: Path, error: OSError) -> str:
-    return f"{path} cannot be read: {error.strerror}. Repair or remove it."
-
-
-def not_a_file(path: Path | str) -> str:
-    return f"{path} is not a regular file. Save its content to one, or remove it."
-
-
-def find_images(
-    folder: Path, also: frozenset[str] = frozenset(), *, skipped: list[str] | None = None
-) -> list[Path]:
+def find_images(folder: Path) -> list[Path]:
     """Every picture below `folder`, known by its ending or else by its content, in order of name.
 
-    Args:
-        also: More endings to accept.
-        skipped: Gains a message for each entry that cannot be read. With no list, such an entry is logged,
-            or, if it is named like a picture, returned, so that a dataset does not shrink unnoticed.
+    What cannot be read is logged. If it is named like a picture it is returned instead, and fails when it
+    is decoded, so that a dataset does not shrink unnoticed.
     """
-    found, endings = [], SUFFIXES | also
-    for path, fault in _entries(folder, lambda _: True):
-        if fault and skipped is not None:
-            skipped.append(fault)
-        elif path.suffix.lower() in endings or (not fault and image_format(path)):
+    found = []
+    for path, fault in walk(folder):
+        if path.suffix.lower() in SUFFIXES or (not fault and image_format(path)):
             found.append(path)
         elif fault:
             log.warning("Skipped: %s", fault)
@@ -162,7 +102,7 @@ def _explained(name: str) -> Iterator[None]:
         raise ResightError(f"{name} does not exist. Check the path.") from error
     except UnidentifiedImageError as error:
         raise ResightError(
-            f"{name} is not a picture in a known format, such as JPEG or PNG. Convert or remove it."
+            f"{name} is not a JPEG, a PNG or another kind of picture that can be read. Convert or remove it."
         ) from error
     except Image.DecompressionBombError as error:
         raise ResightError(f"{name} is past the limit of {MAX_PIXELS:,} pixels. Scale it down.") from error

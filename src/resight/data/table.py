@@ -124,7 +124,9 @@ def read_rows(path: Path, required: Sequence[str], optional: Sequence[str] = ())
     for line, cells in table.rows_below(header):
         row = Row(path, line, dict(zip(header.cells, cells, strict=False)))
         if any("\n" in row[column] for column in columns):
-            raise ResightError(f"{path} is not valid CSV: a cell runs on to line {line}. Close its quote.")
+            raise ResightError(
+                f"{path} is not valid CSV: a cell runs on to line {line}. Look for an unclosed quote."
+            )
         if empty := [column for column in required if not row[column]]:
             raise ResightError(f"{row.where} has no {empty[0]}. Fill it in or delete the row.")
         yield row

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from resight.data.images import FORMATS, SUFFIXES, image_format, not_a_file, unreadable, walk
+from resight.data.images import FORMATS, SUFFIXES, image_format
 from resight.data.sequences import FRAMES_FOLDER, sequence_frames
+from resight.data.walking import not_a_file, unreadable, walk
 from resight.errors import ResightError, needs_extra
+from resight.formats.versions import STORE_MARKER
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 # Files that come with recordings and hold no pictures. Any other file that is not read is listed.
@@ -18,7 +20,9 @@ TEXT_SUFFIXES = {
     *(".txt", ".log", ".md", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".inf"),
     *(".srt", ".vtt", ".smi", ".htm", ".html", ".md5", ".sha256", ".py", ".sh", ".bat"),
 }
-PROGRAM_SUFFIXES = {".exe", ".dll", ".db", ".lnk"}
+PROGRAM_SUFFIXES = {".exe", ".dll", ".db", ".lnk", ".npz", ".npy", ".onnx"}
+JPEG_START, PNG_START, PNG_ANIMATION = b"\xff\xd8", b"\x89PNG", b"acTL"
+HEAD_BYTES = 512
 
 
 @dataclass
@@ -42,7 +46,7 @@ class Found:
 def discover(
     paths: Sequence[Path],
     *,
-    exclude: Callable[[Path], bool] = lambda _: False,
+    exclude: Callable[[Path], bool] = lambda folder: (folder / STORE_MARKER).exists(),
     known: Callable[[Path], str | None] = lambda _: None,
 ) -> Found:
     """Find the videos and pictures in files and folders. Each is found once, however often it is named.
@@ -64,7 +68,7 @@ def discover(
         elif path.suffix.lower() in TABLE_SUFFIXES:
             finder.found.tables.append(path)
         else:
-            finder.add_file(path, None)
+            finder.add_file(path, named=True)
     return finder.found
 
 
@@ -78,37 +82,37 @@ class _Finder:
         self._real_folders: dict[Path, Path] = {}
 
     def add_folder(self, root: Path, above: tuple[str, ...]) -> None:
+        """`above` holds the names that count as subfolders before those below `root`."""
+
         def enter(folder: Path) -> bool:
-            if sequence_frames(folder):
-                # A sequence's own name is the nearest thing to its camera's.
-                sequence = folder.parent if folder.name == FRAMES_FOLDER else folder
-                below = folder.relative_to(root).parts
-                if self._is_new(sequence):
-                    self._add_video(sequence, (*above, *below))
-                return False
-            return folder == root or not self._exclude(folder)
+            if folder.name != FRAMES_FOLDER or not sequence_frames(folder):
+                return folder == root or not self._exclude(folder)
+            if self._is_new(folder.parent):
+                self._add_video(folder.parent, (*above, *folder.relative_to(root).parts)[:-1])
+            return False
 
-        if enter(root):
-            for path in walk(root, self.found.skipped, enter):
-                self.add_file(path, (root, above))
+        for path, fault in walk(root, enter) if enter(root) else ():
+            if fault:
+                self.found.skipped.append(fault)
+            elif self.add_file(path, named=False) == "video":
+                self.found.subfolders[path] = (*above, *path.parent.relative_to(root).parts)
 
-    def add_file(self, path: Path, inside: tuple[Path, tuple[str, ...]] | None) -> None:
-        """`inside` gives the folder that was named and the names that count above it, or None."""
+    def add_file(self, path: Path, named: bool) -> str | None:
+        """Returns the kind as which the file was added, if it was."""
         if not self._is_new(path):
-            return
+            return None
+        kind = None
         try:
-            kind = self._known(path) or self._kind(path, named=inside is None)
+            kind = self._known(path) or self._kind(path, named)
         except ResightError as error:
             self.found.skipped.append(str(error))
         except OSError as error:
             self.found.skipped.append(unreadable(path, error))
-        else:
-            if kind == "picture":
-                self.found.pictures.append(path)
-            elif kind == "video":
-                self._add_video(
-                    path, (*inside[1], *path.parent.relative_to(inside[0]).parts) if inside else ()
-                )
+        if kind == "picture":
+            self.found.pictures.append(path)
+        elif kind == "video":
+            self._add_video(path, ())
+        return kind
 
     def _add_video(self, path: Path, subfolders: tuple[str, ...]) -> None:
         self.found.videos.append(path)
@@ -129,18 +133,23 @@ class _Finder:
         """Say "picture" or "video" by the file's content, or None for a file that holds neither."""
         suffix = path.suffix.lower()
         with path.open("rb") as file:
-            head = file.read(64)
-        if suffix in (".jpg", ".jpeg") and head.startswith(b"\xff\xd8"):
+            head = file.read(HEAD_BYTES)
+        # The commonest files are settled without Pillow, since a folder may hold a million.
+        is_png = head.startswith(PNG_START) and PNG_ANIMATION not in head
+        if is_png or (head.startswith(JPEG_START) and suffix in SUFFIXES):
             return "picture"
-        if not head and (named or suffix not in TEXT_SUFFIXES):
+        if not named and (suffix in PROGRAM_SUFFIXES or (suffix in TEXT_SUFFIXES and b"\0" not in head)):
+            return None
+        if not head:
             raise ResightError(f"{path} is empty. Replace or remove it.")
         if format := image_format(path):
             return self._still_or_moving(path, format)
-        if not named and (suffix in PROGRAM_SUFFIXES or (suffix in TEXT_SUFFIXES and b"\0" not in head)):
-            return None
-        if suffix in SUFFIXES and b"\0" not in head:
-            return "picture"  # Decoding it will say what is wrong.
-        return self._video_kind(path, named)
+        try:
+            return self._video_kind(path, named)
+        except ResightError:
+            if suffix not in SUFFIXES:
+                raise
+            return "picture"  # Decoding it will say what is wrong with it as a picture.
 
     def _still_or_moving(self, path: Path, format: str) -> str:
         """Pillow opens the first frame of an animation, or of a Motion JPEG stream, as a picture."""
@@ -181,10 +190,11 @@ def _is_animated(path: Path) -> bool:
 
 
 def _has_several_frames(path: Path) -> bool:
-    with needs_extra("gallery", f"Reading {path}"):
-        from resight.video.container import UnreadableVideo, read_packets
     try:
-        # A photograph may have a preview or a depth map after it.
-        return len(list(islice(read_packets(path), 4))) == 4
+        from resight.video.container import UnreadableVideo, read_packets
+    except ModuleNotFoundError:  # The base install reads no video.
+        return False
+    try:
+        return len(list(islice(read_packets(path), 2))) == 2
     except UnreadableVideo:
         return False

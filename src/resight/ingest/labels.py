@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
+from itertools import pairwise
 from pathlib import Path
 
 from PIL import ExifTags, Image
@@ -57,11 +58,14 @@ def label_videos(
     Args:
         zone: The zone of times that state none.
         camera: The camera that the user gave. It is not applied, but tells which videos share a camera.
-        only: Open and label just these.
+        only: Label just these.
     """
     folders = _folder_cameras(found.subfolders)
+    wanted = set(found.videos if only is None else only)
+    # The video before each is read too, to see whether a tag was merely copied from it.
+    before = {earlier for earlier, path in pairwise(found.videos) if path in wanted}
     labels = {}
-    for path in found.videos if only is None else only:
+    for path in wanted | before:
         candidates = [
             (camera_in_name(path), NAME),
             (folders[path], FOLDER),
@@ -74,7 +78,7 @@ def label_videos(
         labels[path] = Labels(name, start, camera_from, start_from)
     for path in _sharing_a_tag(labels, camera):
         labels[path] = replace(labels[path], start=None, start_from=SHARED_TAG)
-    return labels
+    return {path: labels[path] for path in found.videos if path in wanted}
 
 
 def describe_labels(labels: Mapping[Path, Labels], zone: tzinfo | None = None) -> list[str]:

@@ -18,21 +18,30 @@ MONTHS = (
     "sep(t|tember)?|oct(ober)?|nov(ember)?|dec(ember)?"
 )
 DAYS = "(mon|tues|wednes|thurs|fri|satur|sun|to|yester)day|mon|tue|wed|thu|fri|sat|sun"
+NUMBERS = r"([\d\W_]|(?<=\d)(st|nd|rd|th))*"
+# A date anywhere in a folder's name, with any time of day after it.
 DATE = re.compile(
-    rf"""(?<!\d)(?:
-        (?:19|20)\d\d [-_.]? [01]\d [-_.]? [0-3]\d (?:[-_.T ]? \d\d (?:[-_.:]?\d\d){{0,2}} Z?)?
-        | \d{{1,4}} [-_.] \d\d? [-_.] \d{{1,4}}
-        | ^(?:19|20)\d\d (?:[-_.]? W? \d\d)?$ | ^\d\d [-_.]? [0-3]\d (?:[-_.]?\d\d)?$ | ^\d{{8,}}$
-        | ^[\d\W_]* (?:(?:{MONTHS}|{DAYS}|day|week) (?![a-z]) [\d\W_]*)+ $
-    )(?!\d)""",
+    r"""(?<!\d)(?<!\d\.)(?:
+        (?:19|20)\d\d [-_.]? [01]\d [-_.]? [0-3]\d (?:[-_.T ]? \d\d (?:[-_.:]?\d\d){0,2} Z?)?
+        | (?:\d\d?|\d{4}) (?P<mark>[-_.]) \d\d? (?P=mark) (?:\d{4}|\d\d?)
+    )(?!\.?\d)""",
+    re.VERBOSE,
+)
+# A folder whose whole name is a year, a month, a week or a day: 2026, 2026-W19, 0504, 260504, "4th May".
+PERIOD = re.compile(
+    rf"""(19|20)\d\d ([-_.]? W? \d\d)? | \d\d [-_.] \d\d | (\d\d)? (0[1-9]|1[0-2]) [0-3]\d | \d{{8,}}
+        | {NUMBERS} (({MONTHS}|{DAYS}|day|week) {NUMBERS})+""",
     re.VERBOSE | re.IGNORECASE,
 )
 # Folders that recorders, memory cards and people make whatever the camera.
 GENERAL_FOLDER = re.compile(
-    r"(video|record|recording|clip|export|backup|download|segment|event|file|stream|cam|camera)s?|footage"
-    r"|archive|media|data|main|sub|mp4|dav|dcim|\d{3}(media|gopro|apple|canon)|private|avchd|bdmv|train|test",
+    r"(video|record|recording|clip|download|segment|event|file|stream|cam|camera)s?|footage|media|data"
+    r"|(export|backup|archive|disk|part)s?[\d\W_]*|mp4|dav"
+    r"|dcim|\d{3}(media|gopro|apple|canon)|private|avchd|bdmv",
     re.IGNORECASE,
 )
+# Below a camera's folder, these are its streams of high and low resolution.
+STREAM_FOLDER = re.compile(r"(main|sub)([-_ ]?stream)?", re.IGNORECASE)
 CHANNEL = re.compile(r"(?<![a-z])(ch|channel|cam|camera)[-_ ]?(\d{1,3})(?!\d)", re.IGNORECASE)
 
 
@@ -75,13 +84,16 @@ def camera_folders(folders: Sequence[str]) -> tuple[str, ...]:
     >>> camera_folders(["3", "yard_20260504"])
     ('3', 'yard')
     """
-    names, below_date = [], False
+    names: list[str] = []
+    below_date = False
     for folder in folders:
-        name = DATE.sub("", folder)
+        name = "" if PERIOD.fullmatch(folder) else DATE.sub("", folder)
         if name != folder:
-            name, below_date = name.strip("-_. "), True
+            name, below_date = name.strip("-_.() "), True
         # Below a date, a bare number is a month, a day or an hour.
         is_time = below_date and re.fullmatch(r"[\d\W_h]*", name)
-        if name and not is_time and not GENERAL_FOLDER.fullmatch(name):
+        if name and not (
+            is_time or GENERAL_FOLDER.fullmatch(name) or (names and STREAM_FOLDER.fullmatch(name))
+        ):
             names.append(name)
     return tuple(names)
