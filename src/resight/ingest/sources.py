@@ -13,7 +13,6 @@ from resight.data.images import SUFFIXES
 from resight.data.table import read_rows
 from resight.errors import ResightError, first_few
 from resight.formats.times import parse_time
-from resight.formats.versions import STORE_MARKER
 from resight.ingest.discovery import Found, discover
 from resight.ingest.recognition.files import hash_stat
 from resight.store.items import real_path, storable
@@ -111,7 +110,7 @@ def find_sources(paths: Sequence[Path], store: Store | None, zone: tzinfo | None
             settled.add(path)
         return "video" if stored else None
 
-    found = discover(paths, exclude=lambda folder: (folder / STORE_MARKER).exists(), known=known)
+    found = discover(paths, known=known)
     listed = [source for table in found.tables for source in _read_list(table, zone)]
     series = [source for source in listed if source.kind == "series"]
     in_series = {row.file for source in series for row in source.rows}

@@ -57,7 +57,12 @@ class Table:
     def read(self, rows: Sequence[int], with_crops: bool) -> list[tuple[Entry, dict[str, Any]]]:
         """The entries at ascending positions in the table, each with its row's other values."""
         names = [name for name in self._table.schema.names if with_crops or name != "crops"]
-        batch = self._table.take_offsets(list(rows)).select(names).to_arrow()
+        batch = (
+            self._table.take_offsets(list(rows))
+            .select([*names, "_rowoffset"])
+            .to_arrow()
+            .sort_by("_rowoffset")
+        )
         means = batch["vector"].combine_chunks().flatten().to_numpy().reshape(-1, self.width)
         entries = []
         plain = batch.drop_columns(["vector", "crop_vectors"]).to_pylist()
