@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from resight.cli.options import StoreArgument
+from resight.cli.options import DetectorOption, StoreArgument
 from resight.errors import needs_extra
 
 
@@ -14,9 +14,11 @@ def serve(
         str, Option(help="The address to listen on. The default is this machine only.")
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
+    read_only: Annotated[bool, Option("--read-only", help="Store no decisions.")] = False,
+    detector: DetectorOption = None,
 ) -> None:
-    """Search a store from a browser, or through an HTTP API."""
+    """Search a store, review the results and export cases, in a browser or through an HTTP API."""
     with needs_extra("web", "The page"):
         from resight.web.server import serve as run
 
-    run(store, host, port)
+    run(store, host, port, read_only, detector)

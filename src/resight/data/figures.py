@@ -25,6 +25,8 @@ CAMERAS = (
 
 @dataclass(frozen=True)
 class Figure:
+    """A drawn person's looks. `trim` colours the pattern and the bag. `build` is half the body's width."""
+
     skin: Colour
     hair: Colour
     top: Colour
@@ -37,7 +39,19 @@ class Figure:
     build: float
 
 
+@dataclass(frozen=True)
+class Pose:
+    """How a figure stands in a 64×128 picture. `shift` and `stride` are in that picture's pixels."""
+
+    zoom: float = 1.0
+    shift: tuple[float, float] = (0.0, 0.0)
+    stride: float = 0.0
+    from_behind: bool = False
+
+
 def invent(number: int, random: np.random.Generator) -> Figure:
+    """A random figure, whose top has a hue that `number` decides."""
+
     def colour(hue: float, saturation: tuple[float, float], value: tuple[float, float]) -> Colour:
         red, green, blue = colorsys.hsv_to_rgb(hue % 1, random.uniform(*saturation), random.uniform(*value))
         return int(255 * red), int(255 * green), int(255 * blue)
@@ -57,11 +71,11 @@ def invent(number: int, random: np.random.Generator) -> Figure:
     )
 
 
-def _draw_body(canvas: Image.Image, figure: Figure, random: np.random.Generator) -> None:
+def _draw_body(canvas: Image.Image, figure: Figure, pose: Pose) -> None:
     pen = ImageDraw.Draw(canvas)
-    zoom = random.uniform(0.93, 1.02) * OVERSAMPLE
-    origin = (np.array([WIDTH / 2, 2]) + random.uniform(-2.5, 2.5, 2)) * OVERSAMPLE
-    stride, half, from_behind = random.uniform(-5, 5), figure.build, random.random() < 0.4
+    zoom = pose.zoom * OVERSAMPLE
+    origin = (np.array([WIDTH / 2, 2]) + pose.shift) * OVERSAMPLE
+    stride, half, from_behind = pose.stride, figure.build, pose.from_behind
 
     def at(*values: float) -> list[float]:
         return [float(value) for value in (np.reshape(values, (-1, 2)) * zoom + origin).ravel()]
@@ -83,17 +97,26 @@ def _draw_body(canvas: Image.Image, figure: Figure, random: np.random.Generator)
         limb(shoulder, 28, shoulder + (hand - shoulder) * cuff, 28 + 36 * cuff, 7, figure.top)
     limb(0, 17, 0, 24, 6, figure.skin)
     pen.rounded_rectangle(at(-half, 23, half, 66), 4 * zoom, figure.top)
-    for y in range(31, 62, 8) if figure.pattern == "stripes" else ():
-        pen.rectangle(at(-half, y, half, y + 2.5), figure.trim)
+    if figure.pattern == "stripes":
+        for y in range(31, 62, 8):
+            pen.rectangle(at(-half, y, half, y + 2.5), figure.trim)
     if figure.pattern == "badge" and not from_behind:
         pen.ellipse(at(-5, 34, 5, 44), figure.trim)
     if figure.bag and from_behind:
         pen.rounded_rectangle(at(-7, 29, 7, 54), 4 * zoom, figure.trim)
-    for side in (-1, 1) if figure.bag and not from_behind else ():
-        limb(side * (half - 4), 24, side * (half - 2), 48, 2.2, figure.trim)
+    if figure.bag and not from_behind:
+        for side in (-1, 1):
+            limb(side * (half - 4), 24, side * (half - 2), 48, 2.2, figure.trim)
     pen.ellipse(at(-7, 3, 7, 19), figure.hair)
     if not from_behind:
         pen.ellipse(at(-5.5, 8, 5.5, 21), figure.skin)
+
+
+def cut_out(figure: Figure, pose: Pose, height: int) -> Image.Image:
+    """A figure on a transparent background, half as wide as it is high."""
+    canvas = Image.new("RGBA", (WIDTH * OVERSAMPLE, HEIGHT * OVERSAMPLE))
+    _draw_body(canvas, figure, pose)
+    return canvas.resize((height // 2, height), Image.Resampling.BILINEAR)
 
 
 def photograph(figure: Figure, camera: int, random: np.random.Generator) -> Image.Image:
@@ -101,7 +124,8 @@ def photograph(figure: Figure, camera: int, random: np.random.Generator) -> Imag
     wall, floor, cast, blur = CAMERAS[(camera - 1) % len(CAMERAS)]
     canvas = Image.new("RGB", (WIDTH * OVERSAMPLE, HEIGHT * OVERSAMPLE), wall)
     canvas.paste(floor, (0, int(random.uniform(0.3, 0.6) * canvas.height), canvas.width, canvas.height))
-    _draw_body(canvas, figure, random)
+    zoom, (right, down) = random.uniform(0.93, 1.02), random.uniform(-2.5, 2.5, 2)
+    _draw_body(canvas, figure, Pose(zoom, (right, down), random.uniform(-5, 5), random.random() < 0.4))
     pixels = np.asarray(canvas.reduce(OVERSAMPLE).filter(ImageFilter.GaussianBlur(blur))) * np.array(cast)
     pixels = pixels * random.uniform(0.92, 1.06) + random.normal(0, 2, pixels.shape)
     return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))

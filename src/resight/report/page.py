@@ -30,7 +30,7 @@ def thumbnail(picture: Picture) -> str | None:
     return data_uri("image/jpeg", encoded.getvalue())
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def render_page(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("resight.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -40,4 +40,8 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         "count": "{:,}".format,
         "filename": lambda name: Path(name).name,
     }
-    write_text(path, environment.get_template(template).render(**values))
+    return environment.get_template(template).render(**values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    write_text(path, render_page(template, **values))

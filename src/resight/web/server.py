@@ -13,9 +13,9 @@ from resight.web.app import create_app
 from resight.web.guard import is_loopback
 
 
-def serve(store: Path, host: str, port: int) -> None:
+def serve(store: Path, host: str, port: int, read_only: bool = False, detector: str | None = None) -> None:
     token = secrets.token_urlsafe(24)
-    app = create_app(store, token, host)
+    app = create_app(store, token, host, read_only=read_only, detector=detector)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -26,7 +26,8 @@ def serve(store: Path, host: str, port: int) -> None:
         ) from error
     name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     print(f"http://{name}:{listener.getsockname()[1]}/?token={token}", flush=True)
-    log.info("Whoever has this link can search %s. Press Ctrl-C to stop.", store)
+    rights = "search %s and watch its recordings" + ("" if read_only else ", and store decisions")
+    log.info(f"Whoever has this link can {rights}. Press Ctrl-C to stop.", store)
     if not is_loopback(host):
         log.warning("Other machines can connect, and plain HTTP is not encrypted. Prefer an SSH tunnel.")
     # The access log would record the token.

@@ -6,12 +6,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
-from resight.data.images import Box, Picture, decode
+from resight.data.images import Box, Picture
 from resight.data.spellings import camera_key
 from resight.embedding.files import ModelSource, load
-from resight.errors import ResightError, blamed_on, check_choice, needs_extra
+from resight.errors import ResightError, check_choice, needs_extra
 from resight.formats.atomic import output_path
 from resight.formats.versions import STORE_MARKER
 from resight.ingest.scenes import PeopleFinder
@@ -20,7 +18,7 @@ from resight.ranking.distances import METRICS
 from resight.ranking.rerankers import check_reranker
 from resight.search.folder import FolderSearch
 from resight.search.hits import Hits
-from resight.search.queries import Choice, embed_queries, person_in_box
+from resight.search.queries import Choice, embed_queries
 from resight.search.results import to_strip
 from resight.video.detector import DetectorSource, load_detector
 
@@ -112,10 +110,3 @@ def search_each(
         ]
         write_search_report(target, strips, searches[0].searched, metric, rerank, all_skipped)
     return searches
-
-
-def read_query(picture: Picture, name: str, box: Sequence[float] | None) -> Image.Image:
-    """The person in `box`, which is x, y, width and height; or the whole picture."""
-    image = decode(picture)
-    with blamed_on(name):
-        return image if box is None else person_in_box(image, box)

@@ -1,0 +1,1 @@
+"""What is handed over about a person: the clips, the crops, a table and a summary."""

@@ -1,0 +1,83 @@
+"""What the server keeps between requests."""
+
+import threading
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from PIL import Image
+
+from resight.formats.numbers import parse_box
+from resight.ingest.scenes import PeopleFinder
+from resight.search.queries import person_in_box
+from resight.search.store import StoreSearch
+from resight.store.items import Entry, Item
+from resight.store.selection import Selection
+from resight.store.store import Reindexed
+from resight.store.version1 import forbid_migration
+from resight.video.detector import DetectorSource, load_detector
+from resight.web.clip_queue import ClipQueue
+from resight.web.schemas import UploadedPerson
+from resight.web.uploads import Uploads
+from resight.workflows.gallery import Gallery
+from resight.workflows.people import People
+
+
+class Served:
+    """The open store, with its model, its people, the detector and the page's uploads.
+
+    Attributes:
+        decoding: Held while uploads are decoded and used. One at a time bounds the memory that they take.
+    """
+
+    def __init__(self, folder: Path, read_only: bool, detector: DetectorSource):
+        self.folder, self.read_only = folder, read_only
+        if read_only:
+            forbid_migration(folder)
+        self._store = StoreSearch(folder)
+        self._info: tuple[object, dict[str, Any]] = (None, {})
+        self.people = People(folder)
+        # A detector that the user named is loaded now, so that a wrong name stops the command.
+        self.finder = PeopleFinder(detector and load_detector(detector))
+        self.uploads, self.clips, self.decoding = Uploads(), ClipQueue(), threading.Lock()
+
+    @property
+    def store(self) -> StoreSearch:
+        """The store under its present model, which a reindex may have changed."""
+        if not self._store.is_current:
+            self._store = StoreSearch(self.folder)
+        return self._store
+
+    def info(self) -> dict[str, Any]:
+        """What the store holds. The page asks at every step, so it is counted again only after a change."""
+        store = self.store
+        try:
+            state = (store, store.version, store.calibration)
+        except Reindexed:
+            return self.info()
+        if state != self._info[0]:
+            self._info = state, Gallery(self.folder).info()
+        return self._info[1] | {"name": self.folder.resolve().name, "read_only": self.read_only}
+
+    def items(self, ids: list[str]) -> list[Item]:
+        """The items that are still in the store, once each and in the order of `ids`."""
+        found = {item.id: item for item in self.store.items(Selection(ids=tuple(ids)))}
+        return [found[item] for item in dict.fromkeys(ids) if item in found]
+
+    def entry(self, item: str) -> Entry:
+        for batch in self.store.entries(Selection(ids=(item,))):
+            for entry in batch:
+                return entry
+        raise HTTPException(404, "This sighting is not in the store. It may have been removed.")
+
+    def uploaded_person(self, person: UploadedPerson) -> Image.Image:
+        image = self.uploads.open(person.picture)
+        return person_in_box(image, parse_box(person.box)) if person.box else image
+
+
+async def _served(request: Request) -> Served:
+    served: Served = request.app.state.served
+    return served
+
+
+CurrentServer = Annotated[Served, Depends(_served)]
