@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from resight.video.detector import load_detector as load_detector
     from resight.workflows.adapt import adapt as adapt
     from resight.workflows.calibrate import calibrate as calibrate
+    from resight.workflows.case import export_case as export_case
     from resight.workflows.embed import embed as embed
     from resight.workflows.evaluate import evaluate as evaluate
     from resight.workflows.export import export as export
@@ -35,6 +36,7 @@ _HOMES = {
     "ResightError": "errors",
     "Embeddings": "formats.embeddings",
     "People": "workflows.people",
+    "export_case": "workflows.case",
     "Gallery": "workflows.gallery",
     "search_each": "workflows.search",
 } | {
@@ -53,7 +55,7 @@ _HOMES = {
     )
 }
 # `import *` must work in the base install too.
-__all__ = sorted(set(_HOMES) - {"Gallery", "People", "calibrate"})
+__all__ = sorted(set(_HOMES) - {"Gallery", "People", "calibrate", "export_case"})
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,9 @@ import resight
 from resight.cli import (
     adapt,
     calibrate,
+    case,
     datasets,
+    demo,
     gallery,
     models,
     people,
@@ -27,7 +29,7 @@ app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
 for command in (
-    searching.demo,
+    demo.demo,
     searching.search,
     searching.embed,
     datasets.inspect,
@@ -39,6 +41,7 @@ for command in (
     models.export,
     calibrate.calibrate,
     serve.serve,
+    case.case,
 ):
     app.command()(command)
 app.command("import")(models.import_model)
