@@ -1,8 +1,7 @@
-"""Video, on PETS 2009 S2L1: finding each person again, and the detector's tracks."""
+"""Finding each person again in one video, PETS 2009 S2L1."""
 
 import shutil
-import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -12,7 +11,6 @@ import numpy as np
 import resight
 from benchmarks.inputs import Inputs
 from resight.data.images import crop
-from resight.video.detections import overlaps
 from resight.video.frames import read_frames
 
 Tracks = dict[int, dict[int, tuple[float, float, float, float]]]
@@ -69,29 +67,3 @@ def pets_search(inputs: Inputs) -> dict[str, Any]:
             "rank1": np.mean([*right.values()]),
         }
     return results
-
-
-def pets_detector(inputs: Inputs) -> dict[str, Any]:
-    """A true track is found if a stored track's best box overlaps its own in that frame by half or more."""
-    tracks, store = true_tracks(inputs), _new_store(inputs.work / "pets-detected")
-    numbers = {frame.seconds: frame.number for frame in read_frames(inputs.video)}
-    began = time.perf_counter()
-    store.add(inputs.video)
-    seconds, found = time.perf_counter() - began, Counter()
-    for item in store.items():
-        x, y, width, height = item.box
-        present = {
-            person: boxes[numbers[item.best]]
-            for person, boxes in tracks.items()
-            if numbers[item.best] in boxes
-        }
-        (shared,) = overlaps(np.array([[x, y, x + width, y + height]]), np.array([*present.values()]))
-        found[[*present][shared.argmax()] if shared.max() >= 0.5 else None] += 1
-    strays = found.pop(None, 0)
-    return {
-        "true tracks": len(tracks),
-        "found": len(found),
-        "stored tracks": found.total() + strays,
-        "matching no true track": strays,
-        "frames per second": len(numbers) / seconds,
-    }

@@ -150,3 +150,10 @@ def test_the_cached_default_needs_no_pytorch_opencv_or_connection(toy, crops, tm
     clip = record(tmp_path / "clip.mp4", [scene(PLACES)] * 2)
     command = [sys.executable, "-c", SERVER, "search", crops / "0.png", clip, "--model", toy]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.count("clip.mp4") == 2
+
+
+def test_time_lapse_is_added_with_both_its_people(cli, toy, detector, tmp_path):
+    frames = [scene({0: (20 + 20 * n, 20), 1: (220, 100 - 20 * n)}) for n in range(4)]
+    video = record(tmp_path / "timelapse.mp4", frames, rate=0.5)
+    cli("gallery", "add", tmp_path / "store", video, "--model", toy, "--detector", detector)
+    assert [(item.first, item.last) for item in resight.Gallery(tmp_path / "store").items()] == [(0, 6)] * 2

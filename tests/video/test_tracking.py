@@ -108,7 +108,17 @@ def test_a_clock_is_soon_ignored_but_not_someone_who_passes_it(follow):
     for n, image in enumerate(images[:28]):
         ImageDraw.Draw(image).rectangle((16, 16, 48, 40), "white" if n % 2 else "black")
     assert periods(follow(images, network=network)) == [(14, 14.5)]
-    assert len(network.shown) < len(images) / 2
+    assert len(network.shown) < len(images) / 3
+
+
+def test_someone_who_was_missed_as_they_came_to_rest_is_found_later(follow, monkeypatch):
+    class Blinking(Outlines):
+        def __call__(self, image):
+            found = super().__call__(image)
+            return Boxes.join([]) if len(self.shown) == 2 else found
+
+    monkeypatch.setattr("resight.video.motion.CHECK_EVERY", 4)
+    assert periods(follow([scene({})] + [scene({0: (50, 50)})] * 7, network=Blinking())) == [(2, 3.5)]
 
 
 def test_small_people_in_a_4k_frame_are_found_still_or_moving(follow):

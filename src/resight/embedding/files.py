@@ -30,6 +30,7 @@ def model_file(source: str | Path | None, name: str) -> Path:
 
 
 def is_safetensors(path: Path) -> bool:
+    """Such a file starts with the length of its header, in eight bytes, and then the header's JSON."""
     with path.open("rb") as file:
         return file.read(10)[8:] == b'{"'
 

@@ -101,7 +101,7 @@ class Model:
         return [(a + b) / 2 for a, b in zip(outputs, mirrored, strict=True)]
 
     def _batches(self, pictures: Iterator[Picture], on_error: OnError | None) -> Iterator[Pixels]:
-        """Decode one batch ahead of the caller, and no further."""
+        """Batches of resized pictures. A second thread decodes one batch ahead of the caller."""
         height, width = self.info.size
         count = max(self._batch_pixels // (height * width), 4)
 

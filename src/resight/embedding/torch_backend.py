@@ -16,7 +16,7 @@ def best_device() -> torch.device:
 
 
 class TorchBackend:
-    """Runs a network where it lies, in float32 unless given a lower `precision`."""
+    """A PyTorch network as a model's back end. It runs on the network's own device, at `precision`."""
 
     def __init__(self, network: Network, precision: torch.dtype = torch.float32):
         self._descriptor, self._precision = Descriptor(network).eval(), precision
@@ -30,6 +30,7 @@ class TorchBackend:
 
 
 def place(network: Network, device: torch.device) -> Network:
+    """Move a network to `device`, in the memory layout in which convolutions are fastest."""
     return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 

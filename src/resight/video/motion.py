@@ -1,5 +1,7 @@
 """Run the detector only where a video has changed since it last looked there."""
 
+import math
+
 import numpy as np
 from scipy import ndimage
 
@@ -22,8 +24,8 @@ USUAL_LINES, SMALLEST_SEEN = 432, 32
 # In looks: how often a moving camera's view is scanned finely, and a fixed one's is checked as a whole.
 SCAN_EVERY, CHECK_EVERY = 10, 120
 # A place that keeps changing with nobody there, such as a clock or a bush, is restless. Its count of
-# false alarms shrinks by a factor at each look that finds it unchanged.
-RESTLESS_AFTER, CALMING = 3, 0.8
+# false alarms shrinks by this factor at each look.
+RESTLESS_AFTER, CALMING = 2.5, 0.98
 # A change that stays within such a place, and under this share of the frame, waits up to this long.
 RESTLESS_SHARE, RESTLESS_SECONDS = 0.03, 5.0
 
@@ -41,42 +43,49 @@ class ChangeWatcher:
 
     def look(self, frame: Frame) -> Look:
         self._looks += 1
-        width, height = frame.size
         cells = frame.thumbnail(CELL).astype(np.int16)
         if cells.shape != self._reference.shape:
-            return self._look_at_all(frame, cells, finely=True)
+            return self._start_afresh(frame, cells, finely=True)
+        self._false_alarms *= CALMING
         changed = abs(cells - self._reference).max(axis=2) > CHANGE
-        self._false_alarms[~changed] *= CALMING
         regions = self._regions(self._changes(changed, frame.seconds), frame.size)
-        if areas(regions).sum() > MOST_OF_THE_FRAME * width * height:
-            return self._look_at_all(frame, cells, finely=self._looks - self._scanned >= SCAN_EVERY)
-        if self._changed_since_check and self._looks - self._checked >= CHECK_EVERY:
-            # Someone whom the detector missed as they came to rest would cause no further change.
-            return self._look_at_all(frame, cells, finely=False)
+        if areas(regions).sum() > MOST_OF_THE_FRAME * math.prod(frame.size):
+            return self._start_afresh(frame, cells, finely=self._looks - self._scanned >= SCAN_EVERY)
         if not len(regions):
-            return Look(self._known, np.zeros(len(self._known.scores), bool))
+            is_due = self._changed_since_check and self._looks - self._checked >= CHECK_EVERY
+            return self._remember(self._known, self._overlooked(frame) if is_due else Boxes.join([]))
         found, regions = self._detect_in(frame, regions)
-        seen, occupied = _covered(regions, changed.shape), _covered(found.corners, changed.shape)
-        self._reference[seen] = cells[seen]
-        self._false_alarms = np.where(occupied, 0, self._false_alarms + (changed & seen))
-        self._changed_since_check = True
-        still = self._known.take(~centred_in(self._known.corners, regions))
+        seen = _covered(regions, changed.shape)
+        self._reference[seen], self._changed_since_check = cells[seen], True
+        empty = intersections(regions, found.corners).sum(axis=1) == 0
+        self._false_alarms += _covered(regions[empty], changed.shape)
+        return self._remember(self._known.take(~centred_in(self._known.corners, regions)), found)
+
+    def _remember(self, still: Boxes, found: Boxes) -> Look:
         self._known = Boxes.join([still, found])
         return Look(self._known, np.arange(len(self._known.scores)) >= len(still.scores))
 
-    def _look_at_all(self, frame: Frame, cells: IntArray, finely: bool) -> Look:
-        self._known = self._detector.detect(frame.image(), scale=None if finely else self._scale(frame.size))
+    def _start_afresh(self, frame: Frame, cells: IntArray, finely: bool) -> Look:
+        """Look at the whole of a view that is new."""
+        found = self._detector.detect(frame.image(), scale=None if finely else self._scale(frame.size))
         self._reference, self._false_alarms = cells, np.zeros(cells.shape[:2])
         self._checked, self._changed_since_check = self._looks, False
         if finely:
             self._scanned = self._looks
-        return Look(self._known, np.ones(len(self._known.scores), bool), steady=False)
+        return self._remember(Boxes.join([]), found)._replace(steady=False)
+
+    def _overlooked(self, frame: Frame) -> Boxes:
+        """People whom the detector missed as they came to rest, and who cause no further change."""
+        self._checked, self._changed_since_check = self._looks, False
+        found = self._detector.detect(frame.image(), scale=self._scale(frame.size))
+        known = self._known.corners[self._known.scores >= CONFIDENT]
+        return found.take((found.scores >= CONFIDENT) & ~centred_in(found.corners, known))
 
     def _changes(self, changed: BoolArray, seconds: float) -> FloatArray:
         """The corners, in pixels, of each group of changed cells that is worth a look."""
         if changed.sum() < FEWEST_CELLS:
             return np.empty((0, 4))
-        restless = ndimage.maximum_filter(self._false_alarms >= RESTLESS_AFTER, 5)
+        restless = (self._false_alarms >= RESTLESS_AFTER) & ~_covered(self._known.corners, changed.shape)
         if seconds - self._restless_seen >= RESTLESS_SECONDS:
             self._restless_seen, restless = seconds, np.zeros_like(restless)
         groups, _ = ndimage.label(ndimage.maximum_filter(changed, 3))
