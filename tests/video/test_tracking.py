@@ -128,6 +128,16 @@ def test_small_people_in_a_4k_frame_are_found_still_or_moving(follow):
     np.testing.assert_allclose(tracks[0].crops[0].box, [3000, 1500, 3048, 1596], atol=4)
 
 
+def test_the_tiles_box_replaces_a_misplaced_one_from_the_whole_frame():
+    class Rough(Outlines):
+        def __call__(self, image):
+            found = super().__call__(image)
+            return Boxes(found.corners + 30, found.scores) if image.width > 480 else found
+
+    found = Detector(Rough()).detect(scene({0: (500, 300)}, (1280, 720), height=100))
+    np.testing.assert_allclose(found.corners, [[500, 300, 550, 400]], atol=2)
+
+
 def test_a_moving_camera_keeps_its_people(follow):
     world = scene({0: (200, 60), 1: (290, 70)}, (640, 240))
     for left in [*range(0, 200, 24), *range(360, 640, 24)]:

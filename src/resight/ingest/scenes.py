@@ -80,7 +80,7 @@ class PeopleFinder:
             raise NoDetector(
                 f"this {image.width}×{image.height} picture is taken for a whole scene, which needs a "
                 "detector. Mark the person in a query with --box X,Y,W,H, give --pictures crops if it shows "
-                f"just one person, or give --detector FILE.onnx.\n{error}"
+                f"just one person, or give --detector FILE.onnx. {error}"
             ) from error
         corners = np.rint(found.corners[found.scores >= CONFIDENT]).astype(int).tolist()
         return [

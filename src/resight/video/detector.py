@@ -13,11 +13,12 @@ from resight.errors import ResightError, needs_extra
 from resight.video.detections import Boxes, centred_in, heights, overlaps, reaches_edge
 from resight.video.detectors import default
 from resight.video.detectors.network import Network
-from resight.video.detectors.sheets import Patch, pack, pixels, tiles
+from resight.video.detectors.sheets import Patch, pack, pixels, tile_overlap, tiles
 
 # A weak detection can carry a track through an occlusion. Only a confident one counts by itself.
 WEAK, CONFIDENT = 0.15, 0.5
-DUPLICATE_OVERLAP = 0.55
+# Boxes that overlap by this much are duplicates. Less will do between a tile's box and a rough one.
+DUPLICATE_OVERLAP, SAME_PERSON = 0.55, 0.3
 # Width and height in pixels. Smaller boxes hold too little to tell people apart by.
 SMALLEST = (8, 40)
 # Where it fits, a region is shown this much larger than the least scale that is asked for, and is not
@@ -25,6 +26,8 @@ SMALLEST = (8, 40)
 REGION_DETAIL, REGION_HEIGHT = 4 / 3, 192
 # A region is also seen in tiles if they would show it this many times larger.
 WORTH_TILING = 1.45
+# A box that ends within this many of the network's pixels of a tile's edge may go on beyond it.
+CUT_MARGIN = 3
 # At this scale the shortest people are still 30 pixels tall, and no frame needs more than this many lines.
 FINEST_SCALE, FINEST_LINES = 0.75, 1440
 
@@ -52,26 +55,33 @@ class Detector:
         regions = whole[None] if regions is None else regions
         scale = scale or scale_for(frame.size, FINEST_LINES)
         overviews = [self._overview(region, scale) for region in regions]
-        tiled = [
-            tile
-            for overview in overviews
-            if overview.scale * WORTH_TILING < scale
-            for tile in tiles(overview.corners, scale, self._network.size)
-        ]
-        # Someone who is cut by a tile's edge is whole in the next tile, or large enough for the overview.
-        parts = [
-            boxes.take(~reaches_edge(boxes.corners, tile.corners, frame.size, margin=3 / scale))
-            for tile, boxes in self._run(frame, tiled)
-        ]
         if (regions == whole).all() or self._is_cheaper_whole(whole, overviews, scale):
             found = self._network(frame)
-            found = Boxes(found.corners.clip(0, frame.size * 2), found.scores).take(found.scores >= WEAK)
-            parts.append(found.take(centred_in(found.corners, regions)))
+            found = Boxes(found.corners.clip(0, frame.size * 2), found.scores)
+            found = found.take((found.scores >= WEAK) & centred_in(found.corners, regions))
         else:
-            parts += [boxes for _, boxes in self._run(frame, overviews)]
-        found = Boxes.join(parts)
+            found = Boxes.join([boxes for _, boxes in self._run(frame, overviews)])
+        for overview in overviews:
+            if overview.scale * WORTH_TILING < scale:
+                found = self._refine(found, frame, overview.corners, scale)
         sizes = found.corners[:, 2:] - found.corners[:, :2]
         return _without_duplicates(found.take(np.flatnonzero((sizes >= SMALLEST).all(axis=1))))
+
+    def _refine(self, rough: Boxes, frame: Image.Image, region: FloatArray, scale: float) -> Boxes:
+        """Look at a region again, in tiles. Their boxes replace the `rough` ones of the same people."""
+        seen = self._run(frame, tiles(region, scale, self._network.size))
+        # Someone who is cut by a tile's edge is whole in the next tile, or large enough to be found roughly.
+        fine = Boxes.join(
+            [
+                boxes.take(~reaches_edge(boxes.corners, tile.corners, frame.size, CUT_MARGIN / scale))
+                for tile, boxes in seen
+            ]
+        )
+        shared = overlaps(rough.corners, fine.corners[fine.scores >= CONFIDENT]).max(axis=1, initial=0)
+        # Rough boxes of small people can miss them altogether, but some tile holds such a person whole.
+        small = heights(rough.corners) * scale < tile_overlap(self._network.size) - 4 * CUT_MARGIN
+        replaced = (shared > SAME_PERSON) | (small & centred_in(rough.corners, region[None]))
+        return Boxes.join([rough.take(~replaced), fine])
 
     def _fit(self, region: FloatArray) -> float:
         """The largest scale, up to 1, at which the network takes the whole of `region`."""

@@ -78,9 +78,14 @@ def pixels(sheets: Sequence[Sheet]) -> int:
     return sum(math.prod(sheet.size) for sheet in sheets)
 
 
+def tile_overlap(size: tuple[int, int]) -> int:
+    """The pixels that neighbouring tiles share, for a network of this size."""
+    return min(TILE_OVERLAP, min(size) // 3)
+
+
 def tiles(region: FloatArray, scale: float, size: tuple[int, int]) -> list[Patch]:
     """Overlapping patches that cover `region`, each no larger than `size` when scaled."""
-    spans, overlap = [], min(TILE_OVERLAP, min(size) // 3) / scale
+    spans, overlap = [], tile_overlap(size) / scale
     for start, end, side in zip(region[:2], region[2:], size, strict=True):
         count = max(math.ceil((end - start - overlap) / (side / scale - overlap)), 1)
         step = (end - start - overlap) / count
