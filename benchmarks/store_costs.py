@@ -28,7 +28,7 @@ def commands(*lines: str) -> dict[str, float]:
     """Run commands, each given as its arguments between tabs, once Python has loaded Resight."""
     for module in ("workflows.gallery", "workflows.search", "search.store", "embedding.onnx_backend"):
         importlib.import_module(f"resight.{module}")
-    began, written = time.perf_counter(), _bytes_written()
+    began, cpu, written = time.perf_counter(), time.process_time(), _bytes_written()
     for line in lines:
         try:
             with contextlib.redirect_stdout(io.StringIO()):
@@ -36,7 +36,11 @@ def commands(*lines: str) -> dict[str, float]:
         except SystemExit as end:
             if end.code:
                 raise
-    return {"seconds": time.perf_counter() - began, "megabytes_written": (_bytes_written() - written) / 1e6}
+    return {
+        "seconds": time.perf_counter() - began,
+        "cpu_seconds": time.process_time() - cpu,
+        "megabytes_written": (_bytes_written() - written) / 1e6,
+    }
 
 
 def _measure(*lines: Sequence[object]) -> dict[str, float]:

@@ -184,6 +184,15 @@ def test_a_folder_of_other_files_does_not_become_a_store(crops, gallery):
     assert sorted(path.name for path in crops.iterdir()) == ["a.jpg", "b.jpg", "c.jpg"]
 
 
+def test_a_folder_that_is_only_named_like_a_stores_own_is_never_deleted(small, crops, gallery, tmp_path):
+    mine = shutil.copytree(crops, tmp_path / "footage" / "data-2024")
+    with pytest.raises(ResightError, match="is not a store"):
+        Gallery(mine.parent).add(gallery)
+    mine = mine.rename(small.path / mine.name)
+    small.remove(source=crops)
+    assert len(list(mine.iterdir())) == 3
+
+
 def test_a_store_outlives_its_model_file_and_refuses_another(crops, query, tmp_path):
     model, other = toy_model(tmp_path, 4), toy_model(tmp_path, 2)
     store = Gallery(tmp_path / "store")

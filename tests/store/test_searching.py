@@ -98,10 +98,9 @@ def test_past_the_limit_an_index_is_built_used_and_erased_from(store, query, tmp
     with monkeypatch.context() as patch:
         patch.setattr(nearest, "FEWEST_MEASURED", 0)
         assert set(found(0)) != exact
-    sketches = opened.index.sketches
-    sketch = sketches.read(np.array([47])).tobytes()
+    halves = {file.path: file.read(np.array([47])).tobytes() for file in opened.index.files}
     store.remove(["7", "8"])
-    assert sketch not in sketches.path.read_bytes()
+    assert not any(half in path.read_bytes() for path, half in halves.items())
     assert (found(7)[0] != "7", found(999)[0], store.info()["indexed"]) == (True, "999", True)
     store.remove(list(map(str, range(100, 1000))))
     assert (list(store.path.rglob("index-*")), found(9)[0]) == ([], "9")

@@ -14,7 +14,7 @@ from resight.errors import ResightError
 from resight.ingest.extract import Batch
 from resight.ingest.plan import Job, Work
 from resight.ingest.recognition.files import compare, identify
-from resight.ingest.recognition.removals import Removals, RemovalsCache, removals_from
+from resight.ingest.recognition.removals import Removals, RemovalsCache
 from resight.ingest.recognition.tracks import SAME_MOMENT, agreements, best_matches, joined
 from resight.ingest.relabelling import link_with_neighbours, set_labels
 from resight.store.catalog import IN_LIST, as_list
@@ -53,15 +53,13 @@ def commit(writer: Writer, work: Sequence[tuple[Job, Batch | None, Outcome]]) ->
     entries: list[Entry] = []
     cache = RemovalsCache(writer.recordings)
     for job, batch, outcome in work:
-        if job.restores and job.fingerprint:
-            # Restoring a clip leaves the video that it was cut from removed.
-            removals = removals_from(writer.recordings, job.fingerprint)
-            if not outcome.recording:
-                for removed in removals.recordings:
-                    writer.recordings.forget_removals(removed)
-                removals = Removals()
-        else:
-            removals = cache[job.fingerprint] if job.fingerprint else Removals()
+        removals = cache[job.fingerprint] if job.fingerprint else Removals()
+        if job.restores and not outcome.recording:
+            for removed in removals.recordings:
+                writer.recordings.forget_removals(removed)
+            removals = Removals()
+        if job.overlapping:
+            removals = removals.including(job.overlapping)
         outcome.is_removed = removals.whole
         recording = writer.recordings.get(outcome.recording) or _register(writer, job, removals, outcome)
         if recording and batch:
@@ -84,9 +82,9 @@ def _register(writer: Writer, job: Job, removals: Removals, outcome: Outcome) ->
     else:
         camera, start = job.labels.camera or job.recording.camera, job.labels.start or job.recording.start
         recording = Recording(source.kind, source.file, camera=camera, start=start)
-        if job.work == Work.NONE or removals.whole:
+        if removals.from_version1:
             recording = replace(recording, file=None)
-        if not recording.file and not removals.from_version1:
+        elif job.work == Work.NONE or removals.whole:
             recordings.mark_overwritten(hash_path(source.file), but=0)
             return None
     if removals.from_version1 and not recording.file:

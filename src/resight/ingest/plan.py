@@ -19,7 +19,7 @@ from resight.ingest.recognition.files import (
     is_in_place,
     same_picture,
 )
-from resight.ingest.recognition.removals import Removals, RemovalsCache
+from resight.ingest.recognition.removals import Removals, RemovalsCache, removals_from_overlapping
 from resight.ingest.sources import AddOptions, Source
 from resight.store.catalog import short_hash
 from resight.store.recordings import CROP, FOR_EVER, Recording, Recordings, hash_path
@@ -54,6 +54,7 @@ class Job:
         method: Identifies the detector or the boxes file.
         numbered: Whether tracks' numbers come from a boxes file, and so are the same in every run.
         restores: Whether to forget what was removed from it.
+        overlapping: What was removed from other videos that share some of its frames.
     """
 
     source: Source
@@ -66,6 +67,7 @@ class Job:
     method: str = ""
     numbered: bool = False
     restores: bool = False
+    overlapping: Removals | None = None
 
     @property
     def writes(self) -> bool:
@@ -103,13 +105,18 @@ class Planner:
             alike = [self._alike(snapshot.recordings, found) for _, found, _ in changed]
         claims = [self._claim(*each, others) for each, others in zip(changed, alike, strict=True)]
         with self._store.reading() as snapshot:
-            removals = RemovalsCache(snapshot.recordings)
+            recordings, cache = snapshot.recordings, RemovalsCache(snapshot.recordings)
             for (source, found, here), claim in zip(changed, claims, strict=True):
+                overlapping = removals_from_overlapping(recordings, found)
+                removals = cache[found].including(overlapping)
                 if claim:
-                    likeness = compare(snapshot.recordings, claim, found)
-                    jobs.append(self._known_job(source, found, claim, likeness, removals[found]))
+                    job = self._known_job(source, found, claim, compare(recordings, claim, found), removals)
                 else:
-                    jobs.append(self._new_job(source, found, here, removals[found]))
+                    job = self._new_job(source, found, here, removals)
+                # Restoring a clip leaves the video that it was cut from removed.
+                jobs.append(
+                    replace(job, overlapping=overlapping) if overlapping and not job.restores else job
+                )
         return jobs
 
     def _untouched(self, source: Source, here: Sequence[Recording]) -> Recording | None:

@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from os.path import dirname
+from pathlib import Path
 
 import numpy as np
 
 from resight.ingest.labelling import refuse_one_start
 from resight.ingest.labels import Labels
 from resight.store.catalog import IN_LIST, as_list
-from resight.store.items import Item, open_crop, to_microseconds, utc_offset_of
+from resight.store.items import Entry, Item, open_crop, to_microseconds, utc_offset_of
 from resight.store.recordings import Recording
 from resight.store.selection import Selection
 from resight.store.writer import Writer
@@ -80,16 +80,22 @@ def link_with_neighbours(writer: Writer, recording: int) -> None:
     video = writer.recordings.get(recording)
     if not video or not video.file or not video.start:
         return
-    for later, (comparison, order) in enumerate([("<", "DESC"), (">", "ASC")]):
-        nearby = (
-            f"SELECT id FROM recordings WHERE kind = 'video' AND camera = ? AND start {comparison} ? "
-            f"ORDER BY start {order} LIMIT {NEARBY_FILES}"
-        )
-        for other in writer.recordings.where(
-            f"recordings.id IN ({nearby})", video.camera, to_microseconds(video.start)
-        ):
-            if other.file and (video.camera or dirname(other.file) == dirname(video.file)):  # noqa: PTH120
-                _link(writer, *((video, other) if later else (other, video)))
+    for earlier in _nearby(writer, video, "start < ? ORDER BY start DESC"):
+        _link(writer, earlier, video)
+    for later in _nearby(writer, video, "start > ? ORDER BY start"):
+        _link(writer, video, later)
+
+
+def _nearby(writer: Writer, video: Recording, condition: str) -> list[Recording]:
+    """The nearest videos of its camera on one side in time. Without a camera, those of its folder."""
+    nearest = (
+        f"SELECT id FROM recordings WHERE kind = 'video' AND camera = ? AND {condition} LIMIT {NEARBY_FILES}"
+    )
+    others = writer.recordings.where(
+        f"recordings.id IN ({nearest})", video.camera, to_microseconds(video.start)
+    )
+    folder = Path(video.file or "").parent
+    return [other for other in others if other.file and (video.camera or Path(other.file).parent == folder)]
 
 
 def _link(writer: Writer, earlier: Recording, later: Recording) -> None:
@@ -99,21 +105,20 @@ def _link(writer: Writer, earlier: Recording, later: Recording) -> None:
     join = (later.start - earlier.start).total_seconds()
     if not -LONGEST_OVERLAP <= join - earlier.duration <= LONGEST_GAP:
         return
-    near_join = "SELECT id FROM items WHERE recording = ? AND camera = ? AND "
-    sides = []
-    for recording, condition, second, shift in (
-        (earlier, "last >= ?", join - LONGEST_GAP, 0.0),
-        (later, "first <= ?", LONGEST_GAP, join),
-    ):
-        rows = writer.store.query(near_join + condition, [recording.id, recording.camera, second])
-        entries = [
-            each
-            for batch in writer.store.entries(Selection(ids=tuple(row[0] for row in rows)))
-            for each in batch
-        ]
+    ending = _tracks(writer, earlier, "last >= ?", join - LONGEST_GAP)
+    beginning = _tracks(writer, later, "first <= ?", LONGEST_GAP)
+
+    def passages(tracks: Sequence[Entry], shift: float) -> list[Passage]:
         clock = np.array([shift, 0, 0, 0, 0])
-        passages = [Passage(each.boxes + clock, list(map(open_crop, each.crops))) for each in entries]
-        sides.append(([each.item.id for each in entries], passages))
-    (ending, ends), (beginning, beginnings) = sides
+        return [Passage(track.boxes + clock, list(map(open_crop, track.crops))) for track in tracks]
+
     if ending and beginning:
-        writer.link([(ending[one], beginning[other]) for one, other in continuations(ends, beginnings)])
+        pairs = continuations(passages(ending, 0), passages(beginning, join))
+        writer.link([(ending[one].item.id, beginning[other].item.id) for one, other in pairs])
+
+
+def _tracks(writer: Writer, video: Recording, condition: str, second: float) -> list[Entry]:
+    """A video's tracks that have its camera and meet a condition on one of their seconds."""
+    query = f"SELECT slot FROM items WHERE recording = ? AND +camera = ? AND {condition}"
+    slots = [row[0] for row in writer.store.query(query, [video.id, video.camera, second])]
+    return writer.store.entries_at(np.array(slots, int), crops=True)

@@ -1,9 +1,10 @@
 """What `gallery add` was asked to do, checked before the store is touched."""
 
 import hashlib
+import math
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -85,6 +86,10 @@ class Sources:
     found: Found
     settled: set[Path]
 
+    def is_just(self, paths: Sequence[Path]) -> bool:
+        """Whether `paths` name one picture or video itself, and not a folder or a list."""
+        return len(paths) == 1 and [source.path for source in (*self.pictures, *self.videos)] == [paths[0]]
+
     def __len__(self) -> int:
         return len(self.pictures) + len(self.series) + len(self.videos)
 
@@ -114,17 +119,7 @@ def find_sources(paths: Sequence[Path], store: Store | None, zone: tzinfo | None
     listed = [source for table in found.tables for source in _read_list(table, zone)]
     series = [source for source in listed if source.kind == "series"]
     in_series = {row.file for source in series for row in source.rows}
-    if single := [source for source in listed if source.kind != "series"]:
-        kinds = discover([source.path for source in single], known=known)
-        videos, pictures = set(kinds.videos), set(kinds.pictures)
-        single = [
-            replace(s, kind="video") if s.path in videos else s
-            for s in single
-            if s.path in videos or s.path in pictures
-        ]
-        found.videos.extend(kinds.videos)
-        found.subfolders.update(kinds.subfolders)
-        found.skipped.extend(kinds.skipped)
+    single = _with_kinds([source for source in listed if source.kind != "series"], found, known)
     folders: dict[str, str] = {}
     files: dict[str, Source] = {}
     for source in (
@@ -134,16 +129,26 @@ def find_sources(paths: Sequence[Path], store: Store | None, zone: tzinfo | None
     ):
         if source.file not in in_series:
             files.setdefault(source.file, source)
-    of_kind = {
-        kind: [source for source in files.values() if source.kind == kind] for kind in ("picture", "video")
-    }
     if not files and not series:
         if found.skipped:
             raise ResightError(f"None of the files can be read:{first_few(found.skipped)}")
         raise ResightError(
             f"There are no pictures or videos in: {', '.join(map(str, paths))}. Check the path."
         )
-    return Sources(of_kind["picture"], series, of_kind["video"], found, settled)
+    pictures = [source for source in files.values() if source.kind == "picture"]
+    videos = [source for source in files.values() if source.kind == "video"]
+    return Sources(pictures, series, videos, found, settled)
+
+
+def _with_kinds(rows: Sequence[Source], found: Found, known: Callable[[Path], str | None]) -> list[Source]:
+    """A list's rows, each as a picture or a video. The videos and the unreadable files join `found`."""
+    listed = discover([row.path for row in rows], known=known)
+    found.videos.extend(listed.videos)
+    found.subfolders.update(listed.subfolders)
+    found.skipped.extend(listed.skipped)
+    kinds: dict[Path, Kind] = dict.fromkeys(listed.pictures, "picture")
+    kinds.update(dict.fromkeys(listed.videos, "video"))
+    return [replace(row, kind=kinds[row.path]) for row in rows if row.path in kinds]
 
 
 def _untouched_video(store: Store, path: Path) -> Recording | None:
@@ -188,8 +193,5 @@ def _read_list(table: Path, zone: tzinfo | None) -> list[Source]:
 
 
 def _series(rows: list[Source], track: int) -> Source:
-    timed = sorted(
-        (row for row in rows if row.start), key=lambda row: row.start.timestamp() if row.start else 0
-    )
-    ordered = (*timed, *(row for row in rows if not row.start))
+    ordered = tuple(sorted(rows, key=lambda row: row.start.timestamp() if row.start else math.inf))
     return replace(ordered[0], kind="series", rows=ordered, track=track)

@@ -6,6 +6,7 @@ that `State` records, so whatever an interrupted writer left there is ignored an
 
 import hashlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,9 @@ from resight.store.items import Entry, to_microseconds
 
 CATALOG, LOCK = "catalog.sqlite", ".lock"
 MODEL, CALIBRATION = "model", "calibration.json"
+GENERATION_FILE = re.compile(
+    r"model|calibration\.\w+|vectors\.f32|crops-\d+\.pack|index-\d+\.\w+|items\.lance"
+)
 WAIT_SECONDS = 120
 # The right-hand side of a test against a list of any length, which `as_list` makes into one parameter.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -117,6 +121,17 @@ class State:
 
     def data_folder(self, store: Path) -> Path:
         return store / f"data-{self.generation}"
+
+
+def generations(store: Path) -> list[Path]:
+    """The folders `data-N`, whole or not. One that holds anything else is the user's, and is left out."""
+    return [
+        folder
+        for folder in store.glob("data-*")
+        if re.fullmatch(r"data-\d+", folder.name)
+        and folder.is_dir()
+        and all(GENERATION_FILE.fullmatch(file.name) for file in folder.glob("[!.]*"))
+    ]
 
 
 def address_of(file: Path, mode: str = "rw") -> str:

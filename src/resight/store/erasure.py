@@ -17,7 +17,7 @@ import numpy as np
 from resight.arrays import IntArray
 from resight.progress import progress_bar
 from resight.store import index, version1
-from resight.store.catalog import IN_LIST, State, as_list
+from resight.store.catalog import IN_LIST, State, as_list, generations
 from resight.store.decisions import forget_items
 from resight.store.items import Entry, to_microseconds
 from resight.store.packs import Location, Packs
@@ -182,9 +182,8 @@ def _fill_slots(store: Store, snapshot: Snapshot, freed: IntArray) -> None:
     targets = np.sort(freed[freed < count])
     sources = np.setdiff1d(np.arange(count, state.slots), freed)
     if len(targets):
-        store.vector_file.copy(sources, targets)
-        if built := store.index:
-            built.sketches.copy(sources, targets)
+        for file in (store.vector_file, *(store.index.files if store.index else ())):
+            file.copy(sources, targets)
     moves = zip(targets.tolist(), sources.tolist(), strict=True)
     snapshot.catalog.executemany("UPDATE items SET slot = ? WHERE slot = ?", moves)
     state.slots = count
@@ -193,8 +192,8 @@ def _fill_slots(store: Store, snapshot: Snapshot, freed: IntArray) -> None:
 def sweep(folder: Path, state: State) -> None:
     """Erase every file, and every end of a file, that the committed `state` does not use."""
     data = state.data_folder(folder)
-    for stale in folder.glob("data-[0-9]*"):
-        if stale != data and stale.name.removeprefix("data-").isdigit():
+    if any(other != data for other in folder.glob("data-*")):
+        for stale in set(generations(folder)) - {data}:
             shutil.rmtree(stale)
     version1.delete_old_files(folder, data)
     for file in (*data.glob("index-*"), *data.glob(".*.partial")):
@@ -202,5 +201,5 @@ def sweep(folder: Path, state: State) -> None:
             file.unlink()
     RowFile(data / VECTORS, state.width).keep(state.slots)
     Packs(data, state.width).keep(state)
-    if state.index:
-        index.Index(data, state.index).sketches.keep(state.slots)
+    for sketches in index.Index(data, state.index).files if state.index else ():
+        sketches.keep(state.slots)

@@ -1,8 +1,8 @@
 """The index of a large store: a short sketch of each vector, which is quick to scan.
 
-A sketch is the vector's direction along the store's principal axes. A search scans every sketch, and
-measures the best few hundred items in full. Sketches lie in the same slots as their vectors, so adding or
-erasing an item touches one row.
+A sketch is the vector's direction along the store's principal axes. A search scans the first half of every
+sketch, completes the best few thousand, and measures the best few hundred of those in full. Sketches lie in
+the same slots as their vectors, so adding or erasing an item touches only its own rows.
 """
 
 import math
@@ -11,10 +11,11 @@ from secrets import randbits
 
 import numpy as np
 
-from resight.arrays import FloatArray
+from resight.arrays import FloatArray, IntArray
 from resight.formats.atomic import atomic_path
 from resight.progress import log
 from resight.ranking.distances import unit
+from resight.ranking.neighbours import smallest
 from resight.store.catalog import State
 from resight.store.vectors import RowFile
 
@@ -22,20 +23,44 @@ EXACT_UP_TO = 50_000
 SAMPLE = 8192
 # Enough axes are kept to hold this share of the variance, within these bounds.
 VARIANCE_KEPT, FEWEST_AXES, MOST_AXES = 0.55, 64, 256
+# At least this many items go on from the scan of the sketches' first halves to their second halves.
+FEWEST_TAILS = 3000
 BUILT_AT_ONCE = 16_384
 
 
 class Index:
-    """The files `index-N.npy`, which holds the mean and then the axes, and `index-N.f32`, the sketches."""
+    """The files of one index, which are named `index-N`.
+
+    The `.npy` file holds the mean and then the axes. The first half of each sketch, along the stronger axes,
+    is in the `.head` file, and the second half in the `.tail` file.
+    """
 
     def __init__(self, folder: Path, number: int):
         projection = np.load(folder / f"index-{number}.npy")
         self._mean, self._axes = projection[0], projection[1:]
-        self.sketches = RowFile(folder / f"index-{number}.f32", len(self._axes))
+        widths = {"head": (len(self._axes) + 1) // 2, "tail": len(self._axes) // 2}
+        self.files = [RowFile(folder / f"index-{number}.{half}", width) for half, width in widths.items()]
 
-    def sketch(self, vectors: FloatArray) -> FloatArray:
-        """From (N, D) to rows of unit length, shape (N, axes)."""
-        return unit((unit(vectors.astype(np.float32)) - self._mean) @ self._axes.T)
+    def _sketch(self, vectors: FloatArray) -> list[FloatArray]:
+        """The heads and the tails of the sketches of vectors (N, D). A whole sketch has unit length."""
+        sketches = unit((unit(vectors.astype(np.float32)) - self._mean) @ self._axes.T)
+        return np.array_split(sketches, 2, axis=1)
+
+    def write(self, slot: int, vectors: FloatArray) -> None:
+        """Store the sketches of the vectors that lie in consecutive slots from `slot` on."""
+        for file, half in zip(self.files, self._sketch(vectors), strict=True):
+            file.write(slot, half)
+
+    def shortlist(self, query: FloatArray, slots: IntArray, count: int) -> IntArray:
+        """The `count` of the ascending `slots` whose sketches are most like the query's, still ascending."""
+        heads, tails = (file.matrix(int(slots[-1]) + 1) for file in self.files)
+        (head,), (tail,) = self._sketch(query[None])
+        unlikeness = heads @ -head
+        if len(slots) < len(heads):
+            unlikeness = unlikeness[slots]
+        kept = smallest(unlikeness[None], max(FEWEST_TAILS, 2 * count)).ravel()
+        slots, unlikeness = slots[kept], unlikeness[kept] - tails[slots[kept]] @ tail
+        return np.sort(slots[smallest(unlikeness[None], count).ravel()])
 
 
 def build_index(folder: Path, state: State, vectors: RowFile) -> None:
@@ -54,7 +79,7 @@ def build_index(folder: Path, state: State, vectors: RowFile) -> None:
     index = Index(folder, state.index)
     for first in range(0, state.slots, BUILT_AT_ONCE):
         some = vectors.run(first, min(BUILT_AT_ONCE, state.slots - first))
-        index.sketches.write(first, index.sketch(some))
+        index.write(first, some)
 
 
 def index_is_due(state: State) -> bool:

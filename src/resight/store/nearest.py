@@ -10,7 +10,7 @@ from resight.store.selection import EVERYTHING, Selection
 from resight.store.store import Store
 
 # The index chooses this many items to be measured in full, or three for each one asked for if that is more.
-FEWEST_MEASURED = 300
+FEWEST_MEASURED = 200
 SCANNED_AT_ONCE = 8192
 
 
@@ -30,7 +30,7 @@ def nearest(
     if metric != "cosine":
         distances = _distances(store, slots, query, metric, whitening)
     elif len(slots) > index.EXACT_UP_TO and store.index:
-        slots = _shortlist(store, store.index, slots, query, max(3 * count, FEWEST_MEASURED))
+        slots = store.index.shortlist(query, slots, max(3 * count, FEWEST_MEASURED))
         distances = _cosine_distances(store.vectors(slots), query)
     else:
         matrix = store.vector_file.matrix(int(slots[-1]) + 1)
@@ -47,15 +47,6 @@ def _rows(matrix: FloatArray, slots: IntArray) -> FloatArray:
 def _cosine_distances(vectors: FloatArray, query: FloatArray) -> FloatArray:
     lengths = np.sqrt(np.vecdot(vectors, vectors))
     return np.asarray(1 - np.vecdot(vectors, unit(query)) / np.where(lengths > 0, lengths, 1))
-
-
-def _shortlist(store: Store, built: index.Index, slots: IntArray, query: FloatArray, count: int) -> IntArray:
-    """Those of `slots` whose sketches are most like the query's, in ascending order."""
-    sketches = built.sketches.matrix(int(slots[-1]) + 1)
-    unlikeness = sketches @ -built.sketch(query[None])[0]
-    if len(slots) < len(sketches):
-        unlikeness = unlikeness[slots]
-    return np.sort(slots[smallest(unlikeness[None], count)[0]])
 
 
 def _distances(

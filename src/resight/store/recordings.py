@@ -103,10 +103,20 @@ class Recordings:
         )
         return self.where(f"recordings.id IN ({found}) AND {condition}", *[as_list(hashes)] * 3)
 
-    def videos_with_removals(self) -> list[Recording]:
-        """The videos that were removed whole, or that have tombstones."""
+    def removed_from_around(self, checksums: bytes, length: int) -> list[Recording]:
+        """The videos with removals that may overlap one with these checksums.
+
+        They are those in which its first `length` bytes occur, or whose own first bytes occur in it.
+        """
         whole = "SELECT id FROM recordings WHERE kind = 'video' AND removed_until = ?"
-        return self.where(f"recordings.id IN ({whole} UNION SELECT recording FROM tombstones)", FOR_EVER)
+        with_removals = f"{whole} UNION SELECT recording FROM tombstones"
+        overlapping = (
+            f"SELECT recording FROM packets WHERE recording IN ({with_removals}) "
+            "AND (instr(hashes, ?) OR instr(?, substr(hashes, 1, ?)))"
+        )
+        return self.where(
+            f"recordings.id IN ({overlapping})", FOR_EVER, checksums[:length], checksums, length
+        )
 
     def drop_tombstones(self, recording: int) -> None:
         self._catalog.execute("DELETE FROM tombstones WHERE recording = ?", [recording])

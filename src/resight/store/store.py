@@ -9,7 +9,7 @@ import sqlite3
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -101,7 +101,8 @@ class Store:
         self._remembered: tuple[int, dict[Hashable, Any]] = (0, {})
         self._index: tuple[int, Index | None] = (0, None)
         if read_store_version(folder) == 1 and version1.can_migrate(folder):
-            version1.migrate(folder)
+            with suppress(OSError, sqlite3.OperationalError):
+                version1.migrate(folder)
         self.format_version = read_store_version(folder)
         self._view = version1.View(folder) if self.format_version == 1 else None
         self.address = self._view.address if self._view else address_of(folder / CATALOG)

@@ -25,6 +25,7 @@ from resight.store.catalog import (
     as_list,
     connect,
     create_catalog,
+    generations,
     insert_items,
     locked,
 )
@@ -33,6 +34,8 @@ from resight.store.items import Entry, embed_entries
 from resight.store.packs import Packs, encode_record
 from resight.store.store import Snapshot, Store
 from resight.store.vectors import VECTORS, RowFile
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Writer:
@@ -57,7 +60,7 @@ class Writer:
         means = np.array([entry.mean for entry in entries])
         self.store.vector_file.write(self.state.slots, means)
         if index := self.store.index:
-            index.sketches.write(self.state.slots, index.sketch(means))
+            index.write(self.state.slots, means)
         places = self.store.packs.append(self.state, [encode_record(entry) for entry in entries])
         insert_items(self.catalog, self.state, entries, places)
         self.state.index_changes += len(entries)
@@ -148,14 +151,9 @@ def explained(folder: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, sqlite3.OperationalError) as error:
-        is_full = getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) or "full" in str(
-            error
-        )
-        remedy = (
-            "Make room on the disk"
-            if is_full
-            else "Check that the disk has room and that you may write there"
-        )
+        remedy = "Check that the disk has room and that you may write there"
+        if getattr(error, "errno", None) in NO_ROOM or "disk is full" in str(error):
+            remedy = "Make room on the disk"
         raise ResightError(
             f"{folder} could not be written: {error}. It is whole. {remedy}, and repeat the command."
         ) from error
@@ -166,7 +164,7 @@ def open_or_create(folder: Path, model: str | Path | None = None) -> Store:
     if not (folder / STORE_MARKER).exists():
         file = model_file(model, ONNX_NAME)
         state = State(load(file).info.width)
-        own = {*folder.glob("data-[0-9]*"), folder / CATALOG, folder / version1.LEDGER, folder / STORE_MARKER}
+        own = {*generations(folder), folder / CATALOG, folder / version1.LEDGER, folder / STORE_MARKER}
         check_output_folder(folder, "a store", own.__contains__)
         with explained(folder):
             folder.mkdir(parents=True, exist_ok=True)

@@ -73,7 +73,7 @@ class Gallery:
         options = AddOptions(
             camera=storable((camera or "").strip()),
             start=began,
-            relabels=[source.path for source in (*sources.pictures, *sources.videos)] == given[:1] == given,
+            relabels=sources.is_just(given),
             zone=zone,
             detector=detector_identity(detector),
             pictures=pictures,

@@ -1,6 +1,6 @@
 """Find out what has been removed from a file's content, so that it stays out."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -33,6 +33,10 @@ class Removals:
     def __bool__(self) -> bool:
         return bool(self.recordings or self.periods or self.tombstones)
 
+    def including(self, overlapping: "Removals") -> "Removals":
+        """These, and those from overlapping videos."""
+        return replace(self, periods=overlapping.periods, tombstones=self.tombstones + overlapping.tombstones)
+
     @property
     def whole(self) -> bool:
         return self.until == FOR_EVER
@@ -61,12 +65,14 @@ def removals_from(recordings: Recordings, found: Fingerprint) -> Removals:
     return removals
 
 
-def _add_from_overlapping(removals: Removals, recordings: Recordings, found: Fingerprint) -> None:
-    """Add the removals from videos that share frames with this one but begin elsewhere, as a clip does."""
-    from resight.video.identity import BYTES_PER_PACKET, packets_before  # It needs PyAV.
+def removals_from_overlapping(recordings: Recordings, found: Fingerprint) -> Removals:
+    """What was removed from videos that share frames with this one but begin elsewhere, as a clip does."""
+    removals, ours = Removals(), found.packet_hashes
+    if found.kind != "video":
+        return removals
+    from resight.video.identity import BYTES_PER_PACKET, SHORTEST_OVERLAP, packets_before  # It needs PyAV.
 
-    ours = found.packet_hashes
-    for stored in recordings.videos_with_removals():
+    for stored in recordings.removed_from_around(ours, SHORTEST_OVERLAP * BYTES_PER_PACKET):
         theirs = recordings.packet_hashes(stored.id)
         if before := packets_before(theirs, within=ours):
             shift = before * BYTES_PER_PACKET / len(ours) * found.duration
@@ -78,6 +84,7 @@ def _add_from_overlapping(removals: Removals, recordings: Recordings, found: Fin
             removals.periods.append((shift, shift + stored.duration))
         clock = np.array([shift, 0, 0, 0, 0])
         removals.tombstones += [boxes + clock for boxes in recordings.tombstones(stored.id)]
+    return removals
 
 
 class RemovalsCache:
@@ -89,10 +96,7 @@ class RemovalsCache:
 
     def __getitem__(self, found: Fingerprint) -> Removals:
         if found.kind != "picture":
-            removals = removals_from(self._recordings, found)
-            if found.kind == "video" and not removals.whole:
-                _add_from_overlapping(removals, self._recordings, found)
-            return removals
+            return removals_from(self._recordings, found)
         if (key := tuple(found.hashes)) not in self._pictures:
             self._pictures[key] = removals_from(self._recordings, found)
         return self._pictures[key]

@@ -27,21 +27,22 @@ def agreement(first: FloatArray, second: FloatArray) -> float:
     shorter = min(np.ptp(first[:, 0]), np.ptp(second[:, 0]))
     if end - begin < (min(BRIEF, shorter / 2) if shorter else -SAME_MOMENT):
         return 0.0
-    shared = [rows[abs(rows[:, 0] - rows[:, 0].clip(begin, end)) <= SAME_MOMENT] for rows in (first, second)]
-    # The track with fewer boxes sets the moments, since the other is the safer one to interpolate.
-    sparse, dense = (
-        (shared[0], second)
-        if 0 < len(shared[0]) <= len(shared[1]) or not len(shared[1])
-        else (shared[1], first)
-    )
-    if not len(sparse):
+    # The track with fewer boxes in that time sets the moments, since the other is the safer to interpolate.
+    roles = [(_during(first, begin, end), second), (_during(second, begin, end), first)]
+    roles = [role for role in roles if len(role[0])]
+    if not roles:
         return 0.0
+    sparse, dense = min(roles, key=lambda role: len(role[0]))
     boxes = sparse[:, 1:]
     others = np.column_stack([np.interp(sparse[:, 0], dense[:, 0], dense[:, side]) for side in range(1, 5)])
     both = areas(np.hstack([np.maximum(boxes, others)[:, :2], np.minimum(boxes, others)[:, 2:]]))
     overlaps = both / np.maximum(areas(boxes) + areas(others) - both, 1e-9)
     together = (overlaps >= SAME_PLACE).mean()
     return float(overlaps.mean()) if together >= 0.5 or together * (end - begin) >= CONVINCING else 0.0
+
+
+def _during(boxes: FloatArray, begin: float, end: float) -> FloatArray:
+    return boxes[(boxes[:, 0] >= begin - SAME_MOMENT) & (boxes[:, 0] <= end + SAME_MOMENT)]
 
 
 def agreements(tracks: Sequence[FloatArray], others: Sequence[FloatArray]) -> dict[tuple[int, int], float]:
@@ -84,9 +85,8 @@ def joined(earlier: Entry, later: Entry) -> Entry:
     """One track from its stored beginning and its continuation, each giving crops in step with its length."""
     length = later.item.last - earlier.item.first
     share = round(CROPS_PER_TRACK * (later.item.last - earlier.item.last) / length)
-    from_later = min(
-        max(share, CROPS_PER_TRACK - len(earlier.crops), 1), CROPS_PER_TRACK - 1, len(later.crops)
-    )
+    from_later = min(max(share, CROPS_PER_TRACK - len(earlier.crops), 1), len(later.crops))
+    from_later = min(from_later, CROPS_PER_TRACK - 1)
     from_earlier = CROPS_PER_TRACK - from_later
     parts = [(earlier, from_earlier), (later, from_later)]
     # Qualities are not stored. Of the two parts' best crops, the taller one leads.
