@@ -78,6 +78,10 @@ def test_a_store_is_adapted_on_and_its_owner_told_how_to_move_it(
     monkeypatch.setattr(rounds, "compare_models", lambda *_: Check("uncertain", 0.8, 0.8, 30))
     monkeypatch.setattr(rounds, "write_model_files", lambda *_: None)
     monkeypatch.setattr(rounds, "FEWEST_GROUPS", 50)
+    (tmp_path / "run").mkdir()
+    resight.adapt(store, out=tmp_path / "run", from_model=start, steps=2, stop_after=0)
+    (tmp_path / "run" / "checkpoint.pt").unlink()
+    (tmp_path / "run" / "check.json").write_text("of an earlier run")
     printed = cli("adapt", store.path, "--from", start, "--out", tmp_path / "run", "--steps", 1).out
     assert "do not show that the adapted model is better" in printed
     assert f"resight gallery reindex '{store.path}' --model" in printed

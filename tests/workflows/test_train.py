@@ -195,6 +195,7 @@ def test_a_researchers_own_network_and_loss_train_against_the_clock(figures, que
 def test_weights_that_decayed_to_nothing_are_stored_as_zero(figures, tmp_path):
     network = torch.nn.Sequential(torch.nn.AvgPool2d(32), torch.nn.Flatten(), torch.nn.Linear(6, 4))
     network.register_buffer("unused", torch.tensor([1e-39, 1e-9]))
+    network.register_buffer("flags", torch.tensor([True]))
     train(figures, tmp_path, steps=1, network=network)
     assert load_file(tmp_path / "model.safetensors")["module.unused"].tolist() == [0, np.float32(1e-9)]
 
@@ -250,3 +251,8 @@ def test_several_datasets_keep_their_people_apart_and_are_each_recorded(figures,
         train(figures, run, steps=2)
     with pytest.raises(ResightError, match="given twice"):
         train([figures, figures], tmp_path / "twice")
+
+
+def test_a_loss_that_is_not_one_number_is_explained(figures, tmp_path):
+    with pytest.raises(ResightError, match="must return one number"):
+        train(figures, tmp_path, loss=lambda vectors, _: vectors.mean(dim=1))

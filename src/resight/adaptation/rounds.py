@@ -60,6 +60,8 @@ def adapt_model(
     inputs = {"footage": footage.content_hash, "starting model": start.info.fingerprint}
     with run.claimed():
         record = run.begin(recipe, RunRecord([footage.source], inputs, initial_normalisation(recipe, start)))
+        if not run.started:
+            (run.folder / CHECK).unlink(missing_ok=True)
         torch.manual_seed(recipe.seed)
         network = place(initial_network(recipe, start, run.started), best_device())
         start_vectors = _start_vectors(run, recipe, footage, network, start)
@@ -144,7 +146,7 @@ def _group(footage: Footage, vectors: FloatArray, seed: int) -> Groups:
     sizes = np.bincount(footage.tracks)
     of_track = join_within_cameras(vectors, footage.cameras, sizes, footage.same_person)
     cameras = footage.cameras[[own[0] for own in members(of_track)]]
-    _check_enough(footage.source, cameras, "different people, counted once for each camera")
+    _check_enough(footage.source, cameras, f"groups of {len(vectors):,} tracks that the model can tell apart")
     # A user's decisions are too valuable to hold out.
     free = np.setdiff1d(np.arange(len(cameras)), of_track[footage.same_person])
     count = min(max(round(HELD_OUT_SHARE * len(cameras)), FEWEST_HELD_OUT), len(cameras) // 5)

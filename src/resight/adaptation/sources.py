@@ -42,6 +42,11 @@ def read_footage(source: Path) -> Footage:
         raise ResightError(f"{source} does not exist. Give a store, a folder of cameras or a CSV file.")
     if (source / STORE_MARKER).exists():
         return _read_store(source)
+    if source.is_file() and source.suffix.lower() not in (".csv", ".tsv", ".txt"):
+        raise ResightError(
+            f"{source} is not a store, a folder of cameras or a CSV file. "
+            "Put videos and pictures into a store with `resight gallery add`, and adapt on that."
+        )
     tracks: dict[tuple[str, Hashable], list[Path]] = defaultdict(list)
     for path, camera, track in dict.fromkeys(
         _read_folder(source) if source.is_dir() else _read_table(source)

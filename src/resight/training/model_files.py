@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from resight.data.images import Picture
 from resight.data.splits import spread_sample
 from resight.embedding.files import ONNX_NAME, WEIGHTS_NAME
@@ -70,7 +72,7 @@ def write_model_files(
 ) -> None:
     """Write the safetensors file, then the ONNX file, which is checked on some of `pictures`."""
     # Weight decay takes unused weights down to denormal numbers, on which many CPUs are slow.
-    for tensor in step.tensors():
+    for tensor in filter(torch.is_floating_point, step.tensors()):
         tensor.masked_fill_(tensor.abs() < DECAYED, 0)
     info = replace(describe(step), training=training)
     with atomic_path(folder / WEIGHTS_NAME) as scratch:

@@ -1,5 +1,6 @@
 """Write a trained model as one file."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from resight.embedding.files import weights_file
 from resight.errors import ResightError, needs_extra
 from resight.formats.atomic import output_path
 
-PICTURES = 256
+PICTURES, FOOTAGE_PICTURES = 256, 4096
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ def export(
 
     Args:
         out: A `.onnx` file, for the base install, or a `.safetensors` file, for fine-tuning.
-        data: The dataset whose pictures are compared. By default, the run's own.
+        data: The dataset or unlabelled footage whose pictures are compared. By default, the run's own.
         half: Store the kernels as fp16, at half the size.
         int8: Run the convolutions in 8 bits, calibrated on training pictures. For `.onnx` only.
         steady: First make the vectors move less with a camera's colour, by recolouring training pictures.
@@ -50,13 +51,15 @@ def export(
         from resight.export.writing import write_model
         from resight.networks.weights import read_network
         from resight.training.data.augmentation import recolour
+        from resight.training.run import Run
     source = weights_file(run)
     if source.resolve() == target.resolve():
         raise ResightError(f"{target} is the model being exported. Choose another name for the copy.")
     network, info = read_network(source)
-    pictures = _dataset_pictures(Path(data)) if data else _run_pictures(source.parent)
-    if not pictures:
+    roots = Run(source.parent).datasets() if data is None else [Path(data)]
+    if not roots:
         raise ResightError(f"{run} leads to no dataset to check the export on. Give one with --data.")
+    pictures = [picture for root in roots for picture in _pictures(root)]
     if steady:
         info = steadying.steady(
             network, info, spread_sample(pictures, steadying.PAIRS), source, partial(recolour, info=info)
@@ -66,18 +69,16 @@ def export(
     return Export(str(target), precision, target.stat().st_size / 1e6, error)
 
 
-def _dataset_pictures(root: Path) -> list[Picture]:
-    dataset = read_dataset(root)
-    return [sample.path for sample in dataset.split("train") or dataset.samples]
-
-
-def _run_pictures(folder: Path) -> list[Picture]:
-    """What a run was trained or adapted on, as far as that is still where it was."""
+def _pictures(root: Path) -> list[Picture]:
+    """A dataset's training pictures, or a sample of footage with no labels, as `adapt` takes it."""
     from resight.adaptation.sources import read_footage
-    from resight.training.run import Run
 
-    roots = Run(folder).datasets()
-    if roots and "footage" in Run(folder).record().inputs:
-        footage = read_footage(roots[0])
-        return [footage.picture(number) for number in spread_sample(range(len(footage.tracks)), 4096)]
-    return [picture for root in roots for picture in _dataset_pictures(root)]
+    try:
+        dataset = read_dataset(root)
+    except ResightError as not_a_dataset:
+        with suppress(ResightError):
+            footage = read_footage(root)
+            if numbers := spread_sample(range(len(footage.tracks)), FOOTAGE_PICTURES):
+                return [footage.picture(number) for number in numbers]
+        raise not_a_dataset
+    return [sample.path for sample in dataset.split("train") or dataset.samples]

@@ -86,6 +86,8 @@ class Objective(nn.Module):
         if self.custom is not None:
             real = labels < self._identities if self.recipe.augment.splice else slice(None)
             terms["custom"] = self.custom(vectors[real], labels[real])
+            if not isinstance(terms["custom"], Tensor) or terms["custom"].ndim:
+                raise ResightError("A custom loss must return one number, as a tensor. End it with .mean().")
         if self.scorer is not None:
             logits = self.scorer(parts)
             terms["pair"] = p2g.pair_loss(logits, labels)
