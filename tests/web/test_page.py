@@ -170,7 +170,7 @@ def test_a_removed_item_leaves_the_query_and_the_search_goes_on(visit, site):
     first = ids_of(site, 1)[0]
     page = visit(site, f"item={first}")
     second = shown(page)[0]
-    press(page, "y", "Found")
+    press(page, "y", "Found: 2 sightings")
     site.remove(first)
     page.reload()
     settled(page, "The 7 nearest of 7")
@@ -274,6 +274,17 @@ def test_the_stored_crops_stand_in_for_a_recording_that_is_gone(visit, toy, tmp_
     page = visit(store, f"open={ids_of(store, 1)[0]}")
     expect(page.locator(".stage")).to_contain_text("moved, deleted or overwritten")
     page.wait_for_function("() => document.querySelector('.stage img').naturalHeight === 128")
+
+
+def test_a_long_track_is_watched_in_parts(visit, toy, tmp_path, monkeypatch):
+    monkeypatch.setattr("resight.web.routes.items.CLIP_SECONDS", 2)
+    store = filmed_store(tmp_path, toy, ["door"], {1: (1, 26)})
+    page = visit(store, f"open={ids_of(store, 1)[0]}")
+    caption = page.locator(".stage video + p")
+    before = caption.inner_text()
+    caption.get_by_role("button").last.click()
+    assert caption.inner_text() != before
+    assert page.locator("video").evaluate("video => video.play().then(() => video.duration)") <= 2.2
 
 
 def test_people_are_confirmed_split_and_merged(visit, site):

@@ -128,9 +128,9 @@ def _moment(store: Store, entry: Entry, sighting: Sighting) -> CaseFile:
         picture = marked_picture(store, entry)
         sighting.frame = f"frames/{sighting.stem}.jpg"
         return sighting.frame, picture
-    clip = track_clip(store, entry, CLIP_SECONDS)
-    sighting.clip = f"clips/{sighting.stem}.mp4"
     start, end = clip_period(item, CLIP_SECONDS)
+    clip = track_clip(store, entry, (start, end))
+    sighting.clip = f"clips/{sighting.stem}.mp4"
     if start > item.first or end < item.last:
         sighting.note = f"The clip shows only {show_offset(start)} to {show_offset(end)} of the recording."
     return sighting.clip, clip

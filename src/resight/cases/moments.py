@@ -22,28 +22,32 @@ class NoRecording(ResightError):
     """A sighting's recording cannot be shown. The message is one sentence that says why."""
 
 
-def clip_period(item: Item, longest_seconds: float) -> tuple[float, float]:
-    """The seconds of its video that a track's clip covers. A long track is cut around its best crop."""
+def clip_period(item: Item, longest_seconds: float, around: float | None = None) -> tuple[float, float]:
+    """The seconds of its video that a track's clip covers.
+
+    A long track is cut to the part around the second `around`, by default that of its best crop.
+    """
+    middle = item.best if around is None else around
     start, end = max(item.first - MARGIN_SECONDS, 0), item.last + MARGIN_SECONDS
-    start = max(start, min(item.best - longest_seconds / 2, end - longest_seconds))
+    start = max(start, min(middle - longest_seconds / 2, end - longest_seconds))
     return start, min(end, start + longest_seconds)
 
 
 def track_clip(
     store: Store,
     entry: Entry,
-    longest_seconds: float,
+    period: tuple[float, float],
     container_format: str = "mp4",
     before_frame: Callable[[], None] = lambda: None,
 ) -> bytes:
-    """A video file of a track with its box drawn in. The last two arguments are those of `make_clip`."""
+    """A video file of a track with its box drawn in. The last three arguments are those of `make_clip`."""
     if entry.item.track is None:
         raise NoRecording("This sighting is a still picture.")
     try:
         from resight.video.clips import make_clip
     except ModuleNotFoundError as error:
         raise NoRecording('Clips need the video extra: pip install ".[video]".') from error
-    path, period = _recording(store, entry.item), clip_period(entry.item, longest_seconds)
+    path = _recording(store, entry.item)
     try:
         clip = make_clip(path, period, entry.boxes, container_format, before_frame)
     except (ResightError, OSError) as error:

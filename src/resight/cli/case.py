@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import resight
 from resight.cli.options import JsonOption, StoreArgument
 from resight.cli.output import print_json
 from resight.progress import log
@@ -30,9 +31,9 @@ def case(
     as_json: JsonOption = False,
 ) -> None:
     """Export one person's clips, crops, a table and a summary page."""
-    from resight.workflows.case import export_case
-
-    result = export_case(store, items, out, suggested=suggested, title=title, notes=notes, timezone=timezone)
+    result = resight.export_case(
+        store, items, out, suggested=suggested, title=title, notes=notes, timezone=timezone
+    )
     if as_json:
         print_json(result.to_json())
         return

@@ -1,4 +1,4 @@
-"""The commands demo, search and embed."""
+"""The commands search and embed."""
 
 import tempfile
 from collections.abc import Sequence
@@ -23,25 +23,9 @@ from resight.cli.options import (
 from resight.cli.output import ITEM_HEADER, item_cells, note_report, print_json, print_table
 from resight.errors import ResightError
 from resight.formats.numbers import parse_box
-from resight.progress import log
 
 if TYPE_CHECKING:
     from resight.search.hits import Hits
-
-
-def demo(
-    out: Annotated[Path, Option(help="The folder for the figures and the report.")] = Path("resight-demo"),
-    model: ModelOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Draw a small cast of figures, search it, and write a report."""
-    from resight.workflows.demo import REPORT, demo
-
-    searches = demo(out, model=model)
-    show_searches(searches if as_json else searches[:1], as_json)
-    log.info(
-        "\nA file's name starts with its person. To see %d searches, open %s", len(searches), out / REPORT
-    )
 
 
 def search(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from anyio import from_thread
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from resight.cases.moments import NoRecording, marked_picture, track_clip
+from resight.cases.moments import NoRecording, clip_period, marked_picture, track_clip
 from resight.store.items import media_type
 from resight.web.schemas import ItemDetails, Listing, StoredItem, StoreInfo, gives
 from resight.web.served import CurrentServer
@@ -52,20 +52,29 @@ def clip(
     request: Request,
     item: str,
     container_format: Annotated[Literal["mp4", "webm"], Query(alias="format")] = "mp4",
+    around: Annotated[
+        float | None, Query(allow_inf_nan=False, description="A second of a long track.")
+    ] = None,
 ) -> Response:
-    """A track's moment in its video, with the box drawn in. 404 if the file is not the same recording."""
+    """A track's moment in its video, with the box drawn in. 404 if the file is not the same recording.
+
+    The header `X-Clip-Seconds` gives the first and last second of the recording that the clip covers.
+    """
 
     def stop_if_unwanted() -> None:
         if from_thread.run(request.is_disconnected):
             raise HTTPException(408, "The client has gone.")
 
+    entry = served.entry(item)
+    start, end = clip_period(entry.item, CLIP_SECONDS, around)
     try:
         with served.clips.turn():
-            entry = served.entry(item)
-            video = track_clip(served.store, entry, CLIP_SECONDS, container_format, stop_if_unwanted)
+            video = track_clip(served.store, entry, (start, end), container_format, stop_if_unwanted)
     except NoRecording as error:
         raise HTTPException(404, str(error)) from error
-    return Response(video, media_type=f"video/{container_format}")
+    return Response(
+        video, headers={"X-Clip-Seconds": f"{start},{end}"}, media_type=f"video/{container_format}"
+    )
 
 
 @router.get("/items/{item}/frame", response_class=Response, responses=gives("image/jpeg"))

@@ -1,6 +1,6 @@
 // A search for one person: the verdict, the timeline, the ranked results and the confirmed path.
 
-import { amend, currentState } from "../core/address.js";
+import { addressOf, amend, currentState } from "../core/address.js";
 import { cropAddress, pictureAddress, postJson } from "../core/api.js";
 import { confirmAction, decide, different, rejectAction, same, undoButton } from "../core/decisions.js";
 import { counted, make } from "../core/dom.js";
@@ -15,10 +15,11 @@ import { parsePicture, queryPanel } from "../parts/query.js";
 import { timeline } from "../parts/timeline.js";
 import { browseView } from "./browse.js";
 
+const ITEMS_IN_ADDRESS = 8;
 const without = (list, unwanted) => list.filter((each) => !unwanted.includes(each));
 
 // The title, the advice and the title's style.
-function verdict(search) {
+function verdict({ search, within_filters }) {
   const { results, searched, outcome, matches } = search;
   const confirmed = search.confirmed.length;
   const among = counted(searched, "sighting");
@@ -26,7 +27,7 @@ function verdict(search) {
   const unseen = marked - results.filter((result) => result.match).length;
   if (confirmed) {
     const more = marked ? `${counted(marked, "more match", "more matches")} to check.` : results.length ? "These are the nearest of the rest." : "";
-    return [`Found: ${counted(confirmed, "sighting")} confirmed`, more, "found"];
+    return [`Found: ${counted(within_filters.length, "sighting")} confirmed`, more, "found"];
   }
   if (!results.length) return ["Nothing to search", "No other sighting passes the filters. Tick more cameras, or widen the period."];
   if (outcome === "match") {
@@ -57,21 +58,25 @@ function decisionsFor(state, info, confirmedIds) {
   return { confirm: (item) => confirmAction(() => confirm(item)), reject: (item) => rejectAction(() => reject(item)) };
 }
 
-// Takes out of the address whatever the server no longer has, and says so.
-function dropMissing(state, { missing_items, missing_pictures }) {
-  if (!missing_items.length && !missing_pictures.length) return state;
-  const picture = state.picture.filter((text) => !missing_pictures.includes(parsePicture(text).picture));
-  const changes = { picture, item: without(state.item, missing_items), not: without(state.not, missing_items) };
-  if (JSON.stringify(currentState()) === JSON.stringify(state)) amend(changes);
-  const lost = missing_pictures.length ? "The server no longer holds a picture of this search. Add it again." : "A sighting in this search was removed from the store.";
-  showNote(lost, { lasting: missing_pictures.length > 0 });
+// Brings the address into line with the server, and says if something has gone. The address names several of
+// the person's sightings, so that the search can go on when one of them is removed from the store.
+function updateAddress(state, info, { query_items, missing_items, missing_pictures }) {
+  const changes = {
+    picture: state.picture.filter((text) => !missing_pictures.includes(parsePicture(text).picture)),
+    item: info.read_only ? without(state.item, missing_items) : query_items.slice(0, ITEMS_IN_ADDRESS),
+    not: without(state.not, missing_items),
+  };
+  // The user may have moved on while the server was searching.
+  if (addressOf(currentState()) === addressOf(state)) amend(changes);
+  if (missing_pictures.length) showNote("The server no longer holds a picture of this search. Add it again.", { lasting: true });
+  else if (missing_items.length) showNote("A sighting in this search was removed from the store.");
   return { ...state, ...changes };
 }
 
 export async function searchView(asked, info) {
   const options = { ...chosenFilters(asked, info), top: Number(asked.top) || DEFAULT_TOP, rerank: asked.rerank || null };
   const review = await postJson("/api/review", { pictures: asked.picture.map(parsePicture), items: asked.item, rejected: asked.not, ...options });
-  const state = dropMissing(asked, review);
+  const state = updateAddress(asked, info, review);
   if (!review.search) return browseView(state, info);
 
   const pictures = state.picture.map(parsePicture);
@@ -91,7 +96,7 @@ export async function searchView(asked, info) {
   }));
   const rejected = review.rejected.map((sighting) => ({ sighting, status: "rejected", actions: [confirm(sighting.item)] }));
 
-  const [title, advice, style] = verdict(review.search);
+  const [title, advice, style] = verdict(review);
   const unsaved = info.read_only && make("p.quiet", {}, "The server is read-only, so your answers are kept only in this page's address.");
   return {
     side: [
