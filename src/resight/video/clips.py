@@ -9,6 +9,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.reformatter import ColorRange, Colorspace
 
 from resight.arrays import FloatArray, Pixels
 from resight.data.marking import draw_box, fit_within
@@ -16,11 +17,11 @@ from resight.video.frames import UnreadableVideo, read_frames
 
 # For each container, the codec and its options. Both favour the time to encode over the file's size.
 CODECS = {
-    "mp4": ("libx264", {"preset": "superfast", "profile": "baseline", "crf": "23"}),
+    "mp4": ("libx264", {"preset": "ultrafast", "profile": "baseline", "crf": "23"}),
     "webm": ("libvpx", {"deadline": "realtime", "cpu-used": "12", "crf": "12", "b": "4M"}),
 }
 LONGEST_SIDE = 1280
-FRAMES_PER_SECOND = 30
+FRAMES_PER_SECOND = 15
 MILLISECOND = Fraction(1, 1000)
 # A box is shown on frames this close to its track's ends, since stored times are rounded.
 BOX_TOLERANCE_SECONDS = 0.02
@@ -35,6 +36,11 @@ def encode_video(frames: Iterable[TimedPixels], container_format: str = "mp4") -
     with av.open(file, "w", format=container_format) as container:
         stream: Any = container.add_stream(codec, rate=FRAMES_PER_SECOND, options=options)
         stream.codec_context.time_base = MILLISECOND
+        # Without a stated colour space, players guess it from the size, and would shift the clothes' colours.
+        stream.codec_context.colorspace = Colorspace.ITU601
+        stream.codec_context.color_range = ColorRange.MPEG
+        # libvpx's threads spin while they wait, which takes several times longer on a busy machine.
+        stream.codec_context.thread_count = 1
         previous = -1
         for seconds, pixels in frames:
             if previous < 0:
