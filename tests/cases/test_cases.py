@@ -34,7 +34,7 @@ def test_a_case_holds_all_that_is_confirmed_and_refers_only_to_itself(site, cli,
     assert drawn_box(frames[3][1]) == pytest.approx([98, 14, 166, 146], abs=2)
     summary = (out / "index.html").read_text("utf-8")
     assert "&lt;b&gt;Two&lt;/b&gt;" in summary and ODD_NAME not in summary
-    assert "2026-05-04 16:30:00" in summary
+    assert "16:30:00–16:30:01" in summary
     linked = set(re.findall(r'(?:src|href)="(?!data:|#)([^"]*)"', summary))
     files = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
     assert linked | {"index.html"} == files

@@ -100,7 +100,7 @@ def test_bad_requests_are_refused_with_the_cause(client, query):
     for request, status, cause in [
         ({"files": {"pictures": ("big.jpg", bytes(UPLOAD_BYTES))}}, 413, "20 MB"),
         ({"content": iter([b"unannounced"])}, 411, "Content-Length"),
-        ({"files": {"pictures": ("notes.jpg", b"text")}}, 400, "notes.jpg is not a picture"),
+        ({"files": {"pictures": ("notes.jpg", b"text")}}, 400, "notes.jpg is not a"),
         ({"data": {"pictures": str(query)}}, 422, "pictures"),
         ({"data": {"items": str(query)}}, 400, "has no item"),
         ({"data": {"top": 3}}, 400, "Give one or more"),

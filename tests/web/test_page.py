@@ -308,9 +308,9 @@ def test_people_are_confirmed_split_and_merged(visit, site):
 
 def test_answering_pairs_labels_everyone(visit, site):
     page, people = visit(site, "view=pairs"), resight.People(site.path)
-    while questions := people.questions(1):
-        settled(page, "Is this the same person?")
-        press(page, "y" if questions[0].first.track == questions[0].second.track else "n")
+    person_of = {item.id: item.track for item in site.items()}
+    while pair := shown(page, ".pair .panel"):
+        press(page, "y" if person_of[pair[0]] == person_of[pair[1]] else "n")
     settled(page, "No more pairs")
     assert sorted(map(sorted, people.confirmed())) == sorted(
         sorted(ids_of(site, number)) for number in (1, 2, 3)

@@ -22,6 +22,8 @@ from resight.web.uploads import Uploads
 from resight.workflows.gallery import Gallery
 from resight.workflows.people import People
 
+LARGEST_SHOWN = (2560, 2560)
+
 
 class Served:
     """The open store, with its model, its people, the detector and the page's uploads.
@@ -71,8 +73,12 @@ class Served:
         raise HTTPException(404, "This sighting is not in the store. It may have been removed.")
 
     def uploaded_person(self, person: UploadedPerson) -> Image.Image:
+        """An upload, or the part of it in a box, scaled down if it is larger than a screen."""
         image = self.uploads.open(person.picture)
-        return person_in_box(image, parse_box(person.box)) if person.box else image
+        if person.box:
+            image = person_in_box(image, parse_box(person.box))
+        image.thumbnail(LARGEST_SHOWN)
+        return image
 
 
 async def _served(request: Request) -> Served:

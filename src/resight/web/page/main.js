@@ -27,7 +27,9 @@ let lastSearch = {};
 
 function viewFor(state, info) {
   if (!info.items) {
-    return () => ({ content: [heading("This store is empty", "Fill it with “resight gallery add”, then reload this page.")] });
+    return () => ({
+      content: [heading("This store is empty", "Fill it with “resight gallery add”, then reload this page.")],
+    });
   }
   if (state.view === "people") return state.person ? personView : peopleView;
   if (state.view === "pairs") return pairsView;
@@ -37,7 +39,11 @@ function viewFor(state, info) {
 function showHeader(state, info) {
   if (!state.view) lastSearch = { ...state, open: "" };
   const tabs = Object.entries(TABS).map(([view, name]) =>
-    make("a", { href: addressOf(view ? { view } : lastSearch), ariaCurrent: view === state.view ? "page" : null }, name),
+    make(
+      "a",
+      { href: addressOf(view ? { view } : lastSearch), ariaCurrent: view === state.view ? "page" : null },
+      name,
+    ),
   );
   byId("tabs").replaceChildren(...tabs);
   const cameras = Object.keys(info.cameras).filter(Boolean).length;

@@ -12,7 +12,6 @@ from resight.video.detector import NoDetector
 from resight.web.schemas import PeopleInUpload, Upload, UploadedPerson, gives
 from resight.web.served import CurrentServer, Served
 
-SHOWN_SIZE = (2560, 2560)
 router = APIRouter(prefix="/pictures")
 
 
@@ -35,7 +34,6 @@ def show(served: CurrentServer, picture: str, box: str | None = None) -> Respons
     """The upright picture, or the part of it in the box 'X,Y,W,H'."""
     with served.decoding:
         image = served.uploaded_person(UploadedPerson(picture=picture, box=box))
-        image.thumbnail(SHOWN_SIZE)
     return Response(to_jpeg(image), media_type="image/jpeg")
 
 

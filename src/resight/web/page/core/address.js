@@ -34,7 +34,8 @@ export function go(changes) {
   return listener("navigation");
 }
 
-export const newSearch = (changes) => go({ view: "", person: "", picture: [], item: [], not: [], ...changes });
+export const newSearch = (changes) =>
+  go({ view: "", person: "", picture: [], item: [], not: [], ...changes });
 
 // Corrects the address without loading anything.
 export const amend = (changes) => write("replaceState", changes, history.state);

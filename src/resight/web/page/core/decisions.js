@@ -46,5 +46,19 @@ function undo() {
 export const undoButton = () => steps.length > 0 && actionButton({ label: "Undo", keys: ["U"], run: undo });
 
 // `decides` tells the viewer to move on to the next sighting afterwards.
-export const confirmAction = (run) => ({ label: "Same person", sign: "✓", keys: ["Y", "+"], style: "yes", decides: true, run });
-export const rejectAction = (run) => ({ label: "Not this person", sign: "✕", keys: ["N", "-"], style: "no", decides: true, run });
+export const confirmAction = (run) => ({
+  label: "Same person",
+  sign: "✓",
+  keys: ["Y", "+"],
+  style: "yes",
+  decides: true,
+  run,
+});
+export const rejectAction = (run) => ({
+  label: "Not this person",
+  sign: "✕",
+  keys: ["N", "-"],
+  style: "no",
+  decides: true,
+  run,
+});

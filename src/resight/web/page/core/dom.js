@@ -2,7 +2,8 @@
 
 export const byId = (id) => document.getElementById(id);
 export const fileName = (path) => path.split(/[\\/]/).pop();
-export const counted = (count, one, many = `${one}s`) => `${count.toLocaleString()} ${count === 1 ? one : many}`;
+export const counted = (count, one, many = `${one}s`) =>
+  `${count.toLocaleString()} ${count === 1 ? one : many}`;
 export const byName = (a, b) => a.localeCompare(b, [], { numeric: true });
 
 // `tag` may name classes, as in "p.quiet". Children that are false, null or empty are left out.
@@ -14,11 +15,18 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
-export const button = (label, onclick, classes = "") => make(`button.${classes}`, { type: "button", onclick }, label);
+export const button = (label, onclick, classes = "") =>
+  make(`button.${classes}`, { type: "button", onclick }, label);
 
 // Shows `form` in a modal dialog. Resolves to true if it is submitted, and to false if it is cancelled.
 export function showDialog(title, advice, form) {
-  const dialog = make("dialog", { ariaLabel: title }, make("h2", {}, title), make("p.quiet", {}, advice), form);
+  const dialog = make(
+    "dialog",
+    { ariaLabel: title },
+    make("h2", {}, title),
+    make("p.quiet", {}, advice),
+    form,
+  );
   form.method = "dialog";
   form.addEventListener("submit", () => (dialog.returnValue = "submitted"));
   document.body.append(dialog);

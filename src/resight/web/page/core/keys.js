@@ -13,10 +13,13 @@ export function withKeys(element, keys) {
 export const keySign = (key) => make("kbd", { ariaHidden: "true" }, KEY_SIGNS[key] ?? key);
 
 // An action is {label, keys, run}, and optionally a `sign` for a card's small button and a `style`.
-export const actionButton = ({ label, keys, run, style }) => withKeys(button([label, keySign(keys[0])], run, style), keys);
+export const actionButton = ({ label, keys, run, style }) =>
+  withKeys(button([label, keySign(keys[0])], run, style), keys);
 
 export function keyHelp(lines) {
-  const rows = Object.entries(lines).map(([keys, effect]) => make("li", {}, keys.split(" ").map(keySign), effect));
+  const rows = Object.entries(lines).map(([keys, effect]) =>
+    make("li", {}, keys.split(" ").map(keySign), effect),
+  );
   return make("ul.keys.quiet", { ariaLabel: "Keys" }, rows);
 }
 
@@ -27,7 +30,8 @@ document.addEventListener("keydown", (event) => {
   const dialog = [...document.querySelectorAll("dialog[open]")].at(-1);
   const target = dialog
     ? dialog.querySelector(selector)
-    : (event.target.closest(".card")?.querySelector(selector) ?? document.querySelector(`${selector}:not(.card *, dialog *)`));
+    : (event.target.closest(".card")?.querySelector(selector) ??
+      document.querySelector(`${selector}:not(.card *, dialog *)`));
   if (!target) return;
   event.preventDefault();
   // A key that is held down would decide about results that the user has not seen yet.

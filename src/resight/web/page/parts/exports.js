@@ -7,8 +7,16 @@ import { zone } from "../core/times.js";
 
 // The rows are sent as they are on the page, so sightings that were added since cannot change the table.
 export function csvButton(entries) {
-  const rows = entries.map(({ sighting: { item, rank, distance, match }, status }) => ({ item, rank, distance, match, confirmed: status === "confirmed" }));
-  return button("Save as CSV", async () => download(await (await post("/api/results.csv", { rows, zone })).blob(), "resight-results.csv"));
+  const rows = entries.map(({ sighting: { item, rank, distance, match }, status }) => ({
+    item,
+    rank,
+    distance,
+    match,
+    confirmed: status === "confirmed",
+  }));
+  return button("Save as CSV", async () =>
+    download(await (await post("/api/results.csv", { rows, zone })).blob(), "resight-results.csv"),
+  );
 }
 
 // `confirmed` and `unconfirmed` are entries. The unconfirmed ones go into the case only if the user asks.
@@ -23,14 +31,29 @@ export function caseButton(confirmed, unconfirmed, pictures = []) {
       {},
       make("label", {}, "Title", title),
       make("label", {}, "Notes", notes),
-      unconfirmed.length > 0 && make("label.choice", {}, include, `Add ${counted(unconfirmed.length, "unconfirmed sighting")}, marked as such`),
+      unconfirmed.length > 0 &&
+        make(
+          "label.choice",
+          {},
+          include,
+          `Add ${counted(unconfirmed.length, "unconfirmed sighting")}, marked as such`,
+        ),
       dialogButtons("Export"),
     );
     const advice = `One zip file with the clips and crops of ${counted(confirmed.length, "confirmed sighting")}, a table, and a summary that opens offline.`;
     if (!(await showDialog("Export a case", advice, form))) return;
     showNote("Making the clips for the case…", { lasting: true });
-    const contents = { items: ids(confirmed), unconfirmed: include.checked ? ids(unconfirmed) : [], pictures };
-    const response = await post("/api/case.zip", { ...contents, title: title.value, notes: notes.value, zone });
+    const contents = {
+      items: ids(confirmed),
+      unconfirmed: include.checked ? ids(unconfirmed) : [],
+      pictures,
+    };
+    const response = await post("/api/case.zip", {
+      ...contents,
+      title: title.value,
+      notes: notes.value,
+      zone,
+    });
     const zip = await response.blob().catch(() => {
       throw new Error("The case was cut short, and has not been saved. Export it again.");
     });
@@ -39,5 +62,8 @@ export function caseButton(confirmed, unconfirmed, pictures = []) {
     showNote(`Saved ${name}. Unpack it, and open index.html.`);
   };
   const element = button("Export case", exportCase, "primary");
-  return Object.assign(element, { disabled: !confirmed.length, title: confirmed.length ? "" : "Confirm a sighting first." });
+  return Object.assign(element, {
+    disabled: !confirmed.length,
+    title: confirmed.length ? "" : "Confirm a sighting first.",
+  });
 }

@@ -4,7 +4,12 @@ import { go } from "../core/address.js";
 import { button, make } from "../core/dom.js";
 
 export function heading(title, advice, buttons = [], style = "") {
-  const words = make("div", { role: "status" }, make(`h2.${style}`, { id: "heading" }, title), make("p.quiet", { id: "advice" }, advice));
+  const words = make(
+    "div",
+    { role: "status" },
+    make(`h2.${style}`, { id: "heading" }, title),
+    make("p.quiet", { id: "advice" }, advice),
+  );
   return make("div.heading", {}, words, make("div.group", {}, buttons));
 }
 
@@ -14,7 +19,11 @@ export function pager(state, total, perPage) {
   const page = pageNumber(state);
   const pages = Math.max(1, Math.ceil(total / perPage));
   if (pages === 1 && page === 1) return null;
-  const step = (label, target, disabled) => Object.assign(button(label, () => go({ page: target })), { disabled });
+  const step = (label, target, disabled) =>
+    Object.assign(
+      button(label, () => go({ page: target })),
+      { disabled },
+    );
   return make(
     "nav.group.pager",
     { ariaLabel: "Pages" },

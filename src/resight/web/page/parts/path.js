@@ -6,17 +6,30 @@ import { calendarDay, clockTime, whenSeen } from "../core/times.js";
 import { cropImage, linked, smallButton } from "./cards.js";
 
 // Steps are lettered, so that they cannot be taken for the results' ranks: A to Z, then AA.
-export const stepLabel = (index) => (index >= 26 ? stepLabel(Math.floor(index / 26) - 1) : "") + String.fromCharCode(65 + (index % 26));
+export const stepLabel = (index) =>
+  (index >= 26 ? stepLabel(Math.floor(index / 26) - 1) : "") + String.fromCharCode(65 + (index % 26));
 
 function steps(entries) {
-  const days = new Set(entries.map(({ sighting }) => sighting.time && calendarDay(sighting.time)).filter(Boolean));
+  const days = new Set(
+    entries.map(({ sighting }) => sighting.time && calendarDay(sighting.time)).filter(Boolean),
+  );
   const step = ({ sighting, label, actions }) => {
-    const when = [days.size > 1 && sighting.time && calendarDay(sighting.time), sighting.time ? clockTime(sighting.time) : whenSeen(sighting)].filter(Boolean).join(", ");
+    const when = [
+      days.size > 1 && sighting.time && calendarDay(sighting.time),
+      sighting.time ? clockTime(sighting.time) : whenSeen(sighting),
+    ]
+      .filter(Boolean)
+      .join(", ");
     const words = make("span", {}, make("b", {}, sighting.camera ?? fileName(sighting.path)), when);
-    const open = button([label && make("b.mark.confirmed", {}, label), cropImage(sighting.item), words], () => openViewer(sighting.item), "step");
+    const open = button(
+      [label && make("b.mark.confirmed", {}, label), cropImage(sighting.item), words],
+      () => openViewer(sighting.item),
+      "step",
+    );
     const tools = actions.filter((action) => action.decides).map(smallButton);
     // Keys act on the focused card, and never on these rows.
-    for (const tool of tools) Object.assign(tool, { title: tool.ariaLabel, ariaKeyShortcuts: null }).removeAttribute("data-keys");
+    for (const tool of tools)
+      Object.assign(tool, { title: tool.ariaLabel, ariaKeyShortcuts: null }).removeAttribute("data-keys");
     return make("li", {}, linked(open, sighting.item), tools);
   };
   return make("ol.path", {}, entries.map(step));
@@ -24,7 +37,11 @@ function steps(entries) {
 
 export function pathPanel(confirmed, exportButton) {
   const title = make("div.heading", {}, make("h3", {}, "Path"), exportButton);
-  const empty = make("p.quiet", {}, "Each sighting that you confirm joins the search, and is listed here in order of time.");
+  const empty = make(
+    "p.quiet",
+    {},
+    "Each sighting that you confirm joins the search, and is listed here in order of time.",
+  );
   return make("section", { id: "path" }, title, confirmed.length ? steps(confirmed) : empty);
 }
 

@@ -7,14 +7,17 @@ const FIELDS = ["Left", "Top", "Width", "Height"];
 const SMALLEST_SIDE = 4;
 
 function advice({ people, note }) {
-  if (people.length) return `${counted(people.length, "person", "people")} found. Click one, or drag a box from head to feet.`;
+  if (people.length)
+    return `${counted(people.length, "person", "people")} found. Click one, or drag a box from head to feet.`;
   return `${note ?? "Nobody was found in this picture."} Drag a box from head to feet, or type it in pixels.`;
 }
 
 // `upload` is the server's description of the picture. Resolves to [x, y, width, height], or to null.
 export async function pickPerson(upload, initial) {
   const size = [upload.width, upload.height];
-  const inputs = FIELDS.map((_, index) => make("input", { type: "number", required: true, min: index < 2 ? 0 : SMALLEST_SIDE }));
+  const inputs = FIELDS.map((_, index) =>
+    make("input", { type: "number", required: true, min: index < 2 ? 0 : SMALLEST_SIDE }),
+  );
   const box = () => inputs.map((input) => Number(input.value));
   const place = (element, values) => {
     const [left, top, width, height] = values.map((value, index) => `${(100 * value) / size[index % 2]}%`);
@@ -24,7 +27,9 @@ export async function pickPerson(upload, initial) {
   const marquee = make("div.marquee", { hidden: true });
   const drawBox = () => {
     const [x, y] = box();
-    [size[0] - SMALLEST_SIDE, size[1] - SMALLEST_SIDE, size[0] - x, size[1] - y].forEach((most, index) => (inputs[index].max = most));
+    [size[0] - SMALLEST_SIDE, size[1] - SMALLEST_SIDE, size[0] - x, size[1] - y].forEach(
+      (most, index) => (inputs[index].max = most),
+    );
     place(marquee, box()).hidden = false;
   };
   const setBox = (values) => {
@@ -33,16 +38,19 @@ export async function pickPerson(upload, initial) {
   };
 
   // A smaller box lies above a larger one, so that someone in the background can be clicked too.
-  const people = upload.people.toSorted((a, b) => a[0] - b[0]).map((found, index) => {
-    const choose = () => {
-      setBox(found);
-      stage.closest("dialog").close("submitted");
-    };
-    const element = place(button(make("b", {}, String(index + 1)), choose, "found"), found);
-    element.ariaLabel = `Person ${index + 1}`;
-    element.style.zIndex = 1 + upload.people.filter((other) => other[2] * other[3] > found[2] * found[3]).length;
-    return element;
-  });
+  const people = upload.people
+    .toSorted((a, b) => a[0] - b[0])
+    .map((found, index) => {
+      const choose = () => {
+        setBox(found);
+        stage.closest("dialog").close("submitted");
+      };
+      const element = place(button(make("b", {}, String(index + 1)), choose, "found"), found);
+      element.ariaLabel = `Person ${index + 1}`;
+      element.style.zIndex =
+        1 + upload.people.filter((other) => other[2] * other[3] > found[2] * found[3]).length;
+      return element;
+    });
   const image = make("img", { src: pictureAddress(upload), alt: "The picture", draggable: false });
   const stage = make("div.frame", { id: "frame" }, image, marquee, people);
   stage.style.setProperty("--shape", upload.width / upload.height);
@@ -64,8 +72,17 @@ export async function pickPerson(upload, initial) {
   };
   stage.onlostpointercapture = () => form.querySelector(".primary").focus();
 
-  const numbers = make("div.group.numbers", {}, FIELDS.map((name, index) => make("label", {}, `${name} `, inputs[index])));
-  const form = make("form", { oninput: drawBox }, stage, make("footer", {}, numbers, dialogButtons("Search")));
+  const numbers = make(
+    "div.group.numbers",
+    {},
+    FIELDS.map((name, index) => make("label", {}, `${name} `, inputs[index])),
+  );
+  const form = make(
+    "form",
+    { oninput: drawBox },
+    stage,
+    make("footer", {}, numbers, dialogButtons("Search")),
+  );
   // A whole frame starts with no box, so that a scene is not searched for as if it were one person.
   if (initial || !upload.whole_frame) setBox(initial ?? [0, 0, ...size]);
   return (await showDialog("Who are you looking for?", advice(upload), form)) ? box() : null;

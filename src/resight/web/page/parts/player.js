@@ -11,7 +11,8 @@ const SETTLE_MILLISECONDS = 120;
 // Some builds of Chromium and Firefox lack H.264, and older iPhones lack WebM.
 const format = make("video").canPlayType('video/mp4; codecs="avc1.42E01F"') ? "mp4" : "webm";
 
-export const cropImages = (item, count) => Array.from({ length: count }, (_, number) => cropImage(item, number));
+export const cropImages = (item, count) =>
+  Array.from({ length: count }, (_, number) => cropImage(item, number));
 
 // For a track that is longer than its clip: which part is shown, and buttons for the parts beside it.
 function partCaption(response, { first, last }, playAround) {
@@ -31,19 +32,31 @@ function partCaption(response, { first, last }, playAround) {
 // second of the recording to show, for a long track.
 export async function play(stage, sighting, cropCount, signal, around) {
   const show = (...children) => stage.replaceChildren(...children.filter(Boolean));
-  const showCrops = (reason) => show(make("div.crops", {}, cropImages(sighting.item, cropCount)), make("p", { role: "status" }, reason));
-  const fallBack = (reason) => showCrops(sighting.seconds ? `${reason} The stored crops are shown instead.` : reason);
+  const showCrops = (reason) =>
+    show(make("div.crops", {}, cropImages(sighting.item, cropCount)), make("p", { role: "status" }, reason));
+  const fallBack = (reason) =>
+    showCrops(sighting.seconds ? `${reason} The stored crops are shown instead.` : reason);
   showCrops(sighting.seconds ? "Making the clip…" : "");
   await new Promise((resolve) => setTimeout(resolve, SETTLE_MILLISECONDS));
   try {
-    const route = sighting.seconds ? `clip?${encodeParameters({ format, around: around?.toFixed(3) })}` : "frame";
+    const route = sighting.seconds
+      ? `clip?${encodeParameters({ format, around: around?.toFixed(3) })}`
+      : "frame";
     const response = await request(`${itemPath(sighting.item)}/${route}`, { signal });
     const src = URL.createObjectURL(await response.blob());
     signal.addEventListener("abort", () => URL.revokeObjectURL(src));
     if (!sighting.seconds) return show(make("img", { src, alt: "The whole picture" }));
     const onerror = () => fallBack("This browser cannot play the clip.");
     show(
-      make("video", { src, onerror, controls: true, autoplay: true, loop: true, muted: true, playsInline: true }),
+      make("video", {
+        src,
+        onerror,
+        controls: true,
+        autoplay: true,
+        loop: true,
+        muted: true,
+        playsInline: true,
+      }),
       partCaption(response, sighting.seconds, (second) => play(stage, sighting, cropCount, signal, second)),
     );
   } catch (error) {

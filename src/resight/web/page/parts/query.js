@@ -29,7 +29,8 @@ async function choosePerson(picture, box) {
 
 // Resolves to the picture as the address holds it, or to null if the user cancels.
 async function upload(file) {
-  if (file.size > UPLOAD_BYTES) throw new Error(`${file.name} is larger than 20 MB. Crop it or scale it down.`);
+  if (file.size > UPLOAD_BYTES)
+    throw new Error(`${file.name} is larger than 20 MB. Crop it or scale it down.`);
   const body = new FormData();
   body.append("file", file);
   const { picture, whole_frame } = await (await request("/api/pictures", { method: "POST", body })).json();
@@ -41,7 +42,9 @@ async function takeFiles(files, join) {
   if (!files.length || document.querySelector("dialog[open]:not(#viewer)")) return;
   const kept = join ? currentState().picture : [];
   if (kept.length + files.length > MOST_PICTURES) {
-    throw new Error(`A search takes up to ${MOST_PICTURES} pictures, and this would make ${kept.length + files.length}. Choose the clearest ones.`);
+    throw new Error(
+      `A search takes up to ${MOST_PICTURES} pictures, and this would make ${kept.length + files.length}. Choose the clearest ones.`,
+    );
   }
   const pictures = [];
   for (const file of files) pictures.push(await upload(file));
@@ -56,8 +59,16 @@ function pictureTile(text, index, all) {
     const changed = await choosePerson(picture, box);
     if (changed) go({ picture: all.with(index, changed) });
   };
-  const tools = [button("Box", changeBox, "link"), button("Remove", () => go({ picture: all.toSpliced(index, 1) }), "link")];
-  return make("li", {}, make("img", { src: pictureAddress({ picture, box }), alt: "A picture of the person" }), make("div", {}, tools));
+  const tools = [
+    button("Box", changeBox, "link"),
+    button("Remove", () => go({ picture: all.toSpliced(index, 1) }), "link"),
+  ];
+  return make(
+    "li",
+    {},
+    make("img", { src: pictureAddress({ picture, box }), alt: "A picture of the person" }),
+    make("div", {}, tools),
+  );
 }
 
 // `item` is the stored sighting to show when there is no uploaded picture.
@@ -65,18 +76,33 @@ export function queryPanel(state, item) {
   const searching = state.picture.length > 0 || state.item.length > 0;
   const words = searching
     ? [make("b", {}, "Add a picture")]
-    : [make("b", {}, "Choose a picture"), make("span.quiet", {}, "or drop or paste one anywhere. A whole frame will do.")];
-  const choose = withKeys(button(words, () => byId("file").click(), searching ? "drop" : "drop.large"), ["O"]);
-  const title = make("div.heading", {}, make("h3", {}, "Who to find"), searching && button("New search", () => newSearch({}), "link"));
+    : [
+        make("b", {}, "Choose a picture"),
+        make("span.quiet", {}, "or drop or paste one anywhere. A whole frame will do."),
+      ];
+  const choose = withKeys(
+    button(words, () => byId("file").click(), searching ? "drop" : "drop.large"),
+    ["O"],
+  );
+  const title = make(
+    "div.heading",
+    {},
+    make("h3", {}, "Who to find"),
+    searching && button("New search", () => newSearch({}), "link"),
+  );
   const tiles = state.picture.map(pictureTile);
-  if (item && !tiles.length) tiles.push(make("li", {}, make("img", { src: cropAddress(item), alt: "The person" }), make("div")));
+  if (item && !tiles.length)
+    tiles.push(make("li", {}, make("img", { src: cropAddress(item), alt: "The person" }), make("div")));
   return [make("section", {}, title, make("ul", { id: "query" }, tiles), choose)];
 }
 
 byId("file").onchange = ({ target }) => takeFiles([...target.files], true).finally(() => (target.value = ""));
 document.onpaste = (event) => takeFiles([...event.clipboardData.files], false);
-document.ondragover = document.ondragleave = document.ondrop = (event) => {
-  event.preventDefault();
-  document.body.classList.toggle("dragging", event.type === "dragover");
-  if (event.type === "drop") takeFiles([...event.dataTransfer.files], false);
-};
+document.ondragover =
+  document.ondragleave =
+  document.ondrop =
+    (event) => {
+      event.preventDefault();
+      document.body.classList.toggle("dragging", event.type === "dragover");
+      if (event.type === "drop") takeFiles([...event.dataTransfer.files], false);
+    };

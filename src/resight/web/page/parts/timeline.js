@@ -7,7 +7,26 @@ import { calendarDay, clockTime, fileOffset, whenSeen } from "../core/times.js";
 import { linked } from "./cards.js";
 
 const DAY = 86400;
-const TICK_SECONDS = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, DAY];
+const TICK_SECONDS = [
+  1,
+  2,
+  5,
+  10,
+  15,
+  30,
+  60,
+  120,
+  300,
+  600,
+  900,
+  1800,
+  3600,
+  7200,
+  10800,
+  21600,
+  43200,
+  DAY,
+];
 // In pixels: the room for a tick's label, for a mark, and for a mark that stands for several sightings.
 const TICK_WIDTH = 110;
 const MARK_WIDTH = 26;
@@ -31,12 +50,16 @@ function spansOf(entries, onClock) {
 
 function ticks(first, last, onClock, scale, width) {
   const most = Math.max(1, Math.floor(width / TICK_WIDTH));
-  const step = TICK_SECONDS.find((seconds) => (last - first) / seconds <= most) ?? DAY * Math.ceil((last - first) / DAY / most);
+  const step =
+    TICK_SECONDS.find((seconds) => (last - first) / seconds <= most) ??
+    DAY * Math.ceil((last - first) / DAY / most);
   const shift = onClock ? new Date(1000 * first).getTimezoneOffset() * 60 : 0;
   const labels = [];
   for (let tick = Math.ceil((first - shift) / step) * step + shift; tick <= last; tick += step) {
     const format = (tick - shift) % DAY === 0 ? calendarDay : clockTime;
-    labels.push(make("span", { style: `left: ${scale(tick)}px` }, onClock ? format(1000 * tick) : fileOffset(tick)));
+    labels.push(
+      make("span", { style: `left: ${scale(tick)}px` }, onClock ? format(1000 * tick) : fileOffset(tick)),
+    );
   }
   return labels;
 }
@@ -71,18 +94,36 @@ function mark({ left, right, spans }) {
   const title = spans.map(({ label, sighting }) => `${label}: ${whenSeen(sighting)}`).join("\n");
   // The cards offer the same to the keyboard, so the marks stay out of its way.
   const properties = { onclick, title, tabIndex: -1, style: `left: ${left}px; width: ${right - left}px` };
-  const element = make(`button.mark.${best.status ?? ""}`, properties, best.label, spans.length > 1 && make("small", {}, ` +${spans.length - 1}`));
+  const element = make(
+    `button.mark.${best.status ?? ""}`,
+    properties,
+    best.label,
+    spans.length > 1 && make("small", {}, ` +${spans.length - 1}`),
+  );
   for (const span of spans) span.mark = element;
   return linked(element, best.sighting.item);
 }
 
 // The confirmed marks get a row of their own wherever the others would touch them.
 function laneRows(spans, scale) {
-  const confirmed = grouped(spans.filter((span) => span.status === "confirmed"), scale);
-  const others = grouped(spans.filter((span) => span.status !== "confirmed"), scale);
+  const confirmed = grouped(
+    spans.filter((span) => span.status === "confirmed"),
+    scale,
+  );
+  const others = grouped(
+    spans.filter((span) => span.status !== "confirmed"),
+    scale,
+  );
   const touch = confirmed.some((a) => others.some((b) => a.left < b.right + 2 && b.left < a.right + 2));
-  const duration = ({ from, to }) => make("i", { style: `left: ${scale(from)}px; width: ${scale(to) - scale(from)}px` });
-  const row = (groups) => make("div.marks", {}, groups.flatMap((group) => group.spans.map(duration)), groups.map(mark));
+  const duration = ({ from, to }) =>
+    make("i", { style: `left: ${scale(from)}px; width: ${scale(to) - scale(from)}px` });
+  const row = (groups) =>
+    make(
+      "div.marks",
+      {},
+      groups.flatMap((group) => group.spans.map(duration)),
+      groups.map(mark),
+    );
   return touch ? [row(confirmed), row(others)] : [row([...confirmed, ...others])];
 }
 
@@ -93,7 +134,9 @@ function pathLine(spans, lanes) {
     const { x, y, width, height } = span.mark.getBoundingClientRect();
     return [x + width / 2 - origin.x, y + height / 2 - origin.y];
   });
-  const [svg, line] = ["svg", "polyline"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const [svg, line] = ["svg", "polyline"].map((tag) =>
+    document.createElementNS("http://www.w3.org/2000/svg", tag),
+  );
   line.setAttribute("points", points.join(" "));
   svg.append(line);
   return svg;
@@ -105,13 +148,18 @@ export function timeline(entries) {
   if (!spans.length) return null;
   const first = Math.min(...spans.map((span) => span.from));
   const last = Math.max(first + 1, ...spans.map((span) => span.to));
-  const byLane = [...Map.groupBy(spans, (span) => span.lane).values()].sort((a, b) => byName(a[0].laneName, b[0].laneName));
+  const byLane = [...Map.groupBy(spans, (span) => span.lane).values()].sort((a, b) =>
+    byName(a[0].laneName, b[0].laneName),
+  );
   const tracks = byLane.map(() => make("div.track"));
   const axis = make("div.axis");
   const lanes = make(
     "div.lanes",
     {},
-    byLane.flatMap(([{ lane, laneName }], index) => [make("span.lane", { title: lane }, laneName), tracks[index]]),
+    byLane.flatMap(([{ lane, laneName }], index) => [
+      make("span.lane", { title: lane }, laneName),
+      tracks[index],
+    ]),
     make("span.caption", {}, onClock ? calendarDay(1000 * first) : "Into the video"),
     axis,
   );

@@ -18,14 +18,18 @@ let actedAt = null;
 
 function describe(sighting) {
   const clock = sighting.time && `${calendarDay(sighting.time)}, ${clockRange(sighting)}`;
-  const file = sighting.seconds ? `${offsetRange(sighting)} into ${fileName(sighting.path)}` : fileName(sighting.path);
+  const file = sighting.seconds
+    ? `${offsetRange(sighting)} into ${fileName(sighting.path)}`
+    : fileName(sighting.path);
   return [sighting.rank && `Result ${sighting.rank}`, clock, file].filter(Boolean).join(" · ");
 }
 
 function footer(list, index, listNumber) {
   const { sighting, actions } = list[index];
   const step = (label, key, target) =>
-    Object.assign(actionButton({ label, keys: [key], run: () => openViewer(target.sighting.item) }), { disabled: !target });
+    Object.assign(actionButton({ label, keys: [key], run: () => openViewer(target.sighting.item) }), {
+      disabled: !target,
+    });
   const moveOnAfter = (action) => async () => {
     actedAt = action.decides ? { listNumber, index, item: sighting.item } : null;
     await action.run();
@@ -34,8 +38,18 @@ function footer(list, index, listNumber) {
   return make(
     "footer",
     {},
-    make("div.group", {}, actions.map((action) => actionButton({ ...action, run: moveOnAfter(action) })), undoButton()),
-    make("div.group", {}, step("Previous", "ArrowLeft", list[index - 1]), step("Next", "ArrowRight", list[index + 1])),
+    make(
+      "div.group",
+      {},
+      actions.map((action) => actionButton({ ...action, run: moveOnAfter(action) })),
+      undoButton(),
+    ),
+    make(
+      "div.group",
+      {},
+      step("Previous", "ArrowLeft", list[index - 1]),
+      step("Next", "ArrowRight", list[index + 1]),
+    ),
   );
 }
 
@@ -46,7 +60,12 @@ async function fill(list, index, listNumber, sought) {
   const { signal } = shown.work;
   const stage = make("div.stage");
   const crops = make("div.crops");
-  const title = make("h2", { id: "viewer-title", tabIndex: -1 }, sighting.camera ?? fileName(sighting.path), badge(status));
+  const title = make(
+    "h2",
+    { id: "viewer-title", tabIndex: -1 },
+    sighting.camera ?? fileName(sighting.path),
+    badge(status),
+  );
   const compared = sought.slice(0, COMPARED_PICTURES).map((src) => make("img", { src, alt: "" }));
   const comparison = [make("h3", {}, "This sighting"), crops];
   if (compared.length) comparison.unshift(make("h3", {}, "Who to find"), make("div.crops", {}, compared));
@@ -54,7 +73,12 @@ async function fill(list, index, listNumber, sought) {
   const notice = dialog.querySelector("#notice");
   for (const child of [...dialog.children]) if (child !== notice) child.remove();
   dialog.prepend(
-    make("div.heading", {}, make("div", {}, title, make("p.quiet", { title: sighting.path }, describe(sighting))), button("Close", closeViewer)),
+    make(
+      "div.heading",
+      {},
+      make("div", {}, title, make("p.quiet", { title: sighting.path }, describe(sighting))),
+      button("Close", closeViewer),
+    ),
     make("div.scene", {}, stage, make("div.comparison", {}, comparison)),
     footer(list, index, listNumber),
   );
@@ -74,7 +98,9 @@ function close() {
   dialog.close();
   dialog.replaceChildren();
   const content = byId("content");
-  (content.querySelector(`.face[data-item="${CSS.escape(item)}"]`) ?? content.querySelector(".face"))?.focus();
+  (
+    content.querySelector(`.face[data-item="${CSS.escape(item)}"]`) ?? content.querySelector(".face")
+  )?.focus();
 }
 
 // Opens, changes or closes the viewer, to agree with the address.

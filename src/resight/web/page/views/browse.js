@@ -14,12 +14,24 @@ export async function browseView(state, info) {
   const offset = (pageNumber(state) - 1) * PER_PAGE;
   const response = await get("/api/items", { ...chosenFilters(state, info), offset, limit: PER_PAGE });
   const total = Number(response.headers.get("X-Total-Count"));
-  const entries = (await response.json()).map((sighting) => ({ sighting, actions: [findAction(sighting.item)] }));
+  const entries = (await response.json()).map((sighting) => ({
+    sighting,
+    actions: [findAction(sighting.item)],
+  }));
   const title = `${counted(total, "sighting")} ${isFiltered(state) ? "within the filters" : "in the store"}`;
-  const advice = total ? "Open one to watch it, or press Find to search for that person." : "Tick more cameras, or widen the period.";
+  const advice = total
+    ? "Open one to watch it, or press Find to search for that person."
+    : "Tick more cameras, or widen the period.";
   return {
-    side: [...queryPanel(state), keyHelp({ "← → ↑ ↓": "move", Enter: "watch", F: "find this person", O: "choose a picture" })],
-    content: [heading(title, advice, [pager(state, total, PER_PAGE)]), grid("Sightings", entries.map(sightingCard)), pager(state, total, PER_PAGE)],
+    side: [
+      ...queryPanel(state),
+      keyHelp({ "← → ↑ ↓": "move", Enter: "watch", F: "find this person", O: "choose a picture" }),
+    ],
+    content: [
+      heading(title, advice, [pager(state, total, PER_PAGE)]),
+      grid("Sightings", entries.map(sightingCard)),
+      pager(state, total, PER_PAGE),
+    ],
     lists: [entries],
     filters: ["cameras", "period"],
   };

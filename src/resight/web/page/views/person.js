@@ -16,15 +16,19 @@ export async function personView(state, info) {
   const person = await getJson(`/api/people/${encodeURIComponent(state.person)}`);
   const { items } = person;
   // The largest group that a user joined counts as confirmed. Other groups are only suggested to belong to it.
-  const core = items.length === 1 ? items : (person.confirmed.toSorted((a, b) => b.length - a.length)[0] ?? []);
+  const core =
+    items.length === 1 ? items : (person.confirmed.toSorted((a, b) => b.length - a.length)[0] ?? []);
   const canDecide = !info.read_only && items.length > 1;
 
   const split = (leaving) => {
     const staying = items.filter((item) => !leaving.includes(item));
     const anchor = staying.find((item) => core.includes(item)) ?? staying[0];
-    return decide([different(leaving, staying)], `Split off ${counted(leaving.length, "sighting")}.`, { person: anchor });
+    return decide([different(leaving, staying)], `Split off ${counted(leaving.length, "sighting")}.`, {
+      person: anchor,
+    });
   };
-  const confirm = (chosen) => decide([same(chosen)], `Confirmed ${chosen.length} sightings as one person.`, { person: chosen[0] });
+  const confirm = (chosen) =>
+    decide([same(chosen)], `Confirmed ${chosen.length} sightings as one person.`, { person: chosen[0] });
 
   const selected = new Set();
   const tools = make("div.group");
@@ -33,8 +37,15 @@ export async function personView(state, info) {
     const joined = chosen.length ? [...new Set([...core, ...chosen])] : items;
     const buttons = [
       joined.length > Math.max(core.length, 1) &&
-        actionButton({ label: chosen.length ? "Confirm selected" : "Confirm all", keys: ["C"], style: "yes", run: () => confirm(joined) }),
-      chosen.length > 0 && chosen.length < items.length && button("Split off selected", () => split(chosen), "no"),
+        actionButton({
+          label: chosen.length ? "Confirm selected" : "Confirm all",
+          keys: ["C"],
+          style: "yes",
+          run: () => confirm(joined),
+        }),
+      chosen.length > 0 &&
+        chosen.length < items.length &&
+        button("Split off selected", () => split(chosen), "no"),
     ];
     tools.replaceChildren(...buttons.filter(Boolean));
   };
@@ -47,7 +58,10 @@ export async function personView(state, info) {
     actions: canDecide ? [rejectAction(() => split([sighting.item]))] : [],
   }));
   const cardOf = (entry) =>
-    sightingCard({ ...entry, actions: canDecide ? [selectAction(selected, entry.sighting.item, showTools), ...entry.actions] : [] });
+    sightingCard({
+      ...entry,
+      actions: canDecide ? [selectAction(selected, entry.sighting.item, showTools), ...entry.actions] : [],
+    });
   const { confirmed = [], suggested = [] } = Object.groupBy(entries, (entry) => entry.status);
   const advice = suggested.length
     ? `${counted(suggested.length, "is", "are")} only suggested by appearance. Split off any that show someone else, then confirm the rest.`
@@ -56,7 +70,12 @@ export async function personView(state, info) {
   return {
     content: [
       button("← All people", () => go({ person: "" }), "link"),
-      heading(`One person, ${counted(items.length, "sighting")}`, advice, [undoButton(), tools, findMore, caseButton(confirmed, suggested)]),
+      heading(`One person, ${counted(items.length, "sighting")}`, advice, [
+        undoButton(),
+        tools,
+        findMore,
+        caseButton(confirmed, suggested),
+      ]),
       timeline(entries),
       grid("Sightings", entries.map(cardOf)),
     ],

@@ -26,16 +26,37 @@ function verdict({ search, within_filters }) {
   const marked = outcome ? matches - confirmed : 0;
   const unseen = marked - results.filter((result) => result.match).length;
   if (confirmed) {
-    const more = marked ? `${counted(marked, "more match", "more matches")} to check.` : results.length ? "These are the nearest of the rest." : "";
+    const more = marked
+      ? `${counted(marked, "more match", "more matches")} to check.`
+      : results.length
+        ? "These are the nearest of the rest."
+        : "";
     return [`Found: ${counted(within_filters.length, "sighting")} confirmed`, more, "found"];
   }
-  if (!results.length) return ["Nothing to search", "No other sighting passes the filters. Tick more cameras, or widen the period."];
+  if (!results.length)
+    return [
+      "Nothing to search",
+      "No other sighting passes the filters. Tick more cameras, or widen the period.",
+    ];
   if (outcome === "match") {
-    return [`${counted(marked, "match", "matches")} among ${among}`, `Check each by eye.${unseen ? ` Show more results to see ${unseen} of them.` : ""}`, "found"];
+    return [
+      `${counted(marked, "match", "matches")} among ${among}`,
+      `Check each by eye.${unseen ? ` Show more results to see ${unseen} of them.` : ""}`,
+      "found",
+    ];
   }
-  if (outcome === "absent") return [`Probably not among ${among}`, "Nobody here is close to this person. These are the nearest."];
-  if (outcome === "uncertain") return [`Uncertain among ${among}`, "Nobody is a clear match, but the person may be here. Look through the nearest.", "doubt"];
-  return [`The ${results.length} nearest of ${among}`, "Ranked by likeness only: the person may not be here."];
+  if (outcome === "absent")
+    return [`Probably not among ${among}`, "Nobody here is close to this person. These are the nearest."];
+  if (outcome === "uncertain")
+    return [
+      `Uncertain among ${among}`,
+      "Nobody is a clear match, but the person may be here. Look through the nearest.",
+      "doubt",
+    ];
+  return [
+    `The ${results.length} nearest of ${among}`,
+    "Ranked by likeness only: the person may not be here.",
+  ];
 }
 
 // A decision joins or parts two stored sightings. Until one is confirmed, and on a read-only server, the
@@ -44,7 +65,10 @@ function decisionsFor(state, info, confirmedIds) {
   const stores = !info.read_only;
   const confirm = (item) => {
     const not = without(state.not, [item]);
-    const decisions = [confirmedIds.length && same([confirmedIds[0], item]), not.length && different(not, [...confirmedIds, item])];
+    const decisions = [
+      confirmedIds.length && same([confirmedIds[0], item]),
+      not.length && different(not, [...confirmedIds, item]),
+    ];
     const changes = { item: [...without(state.item, [item]), item], not: stores ? [] : not };
     return decide(stores ? decisions.filter(Boolean) : [], "Confirmed as the same person.", changes);
   };
@@ -52,10 +76,16 @@ function decisionsFor(state, info, confirmedIds) {
     const others = without(confirmedIds, [item]);
     const stored = stores && others.length > 0;
     const kept = without(state.item, [item]);
-    const changes = { item: kept.length ? kept : others.slice(0, 1), not: stored ? state.not : [...state.not, item] };
+    const changes = {
+      item: kept.length ? kept : others.slice(0, 1),
+      not: stored ? state.not : [...state.not, item],
+    };
     return decide(stored ? [different([item], others)] : [], "Rejected.", changes);
   };
-  return { confirm: (item) => confirmAction(() => confirm(item)), reject: (item) => rejectAction(() => reject(item)) };
+  return {
+    confirm: (item) => confirmAction(() => confirm(item)),
+    reject: (item) => rejectAction(() => reject(item)),
+  };
 }
 
 // Brings the address into line with the server, and says if something has gone. The address names several of
@@ -68,14 +98,24 @@ function updateAddress(state, info, { query_items, missing_items, missing_pictur
   };
   // The user may have moved on while the server was searching.
   if (addressOf(currentState()) === addressOf(state)) amend(changes);
-  if (missing_pictures.length) showNote("The server no longer holds a picture of this search. Add it again.", { lasting: true });
+  if (missing_pictures.length)
+    showNote("The server no longer holds a picture of this search. Add it again.", { lasting: true });
   else if (missing_items.length) showNote("A sighting in this search was removed from the store.");
   return { ...state, ...changes };
 }
 
 export async function searchView(asked, info) {
-  const options = { ...chosenFilters(asked, info), top: Number(asked.top) || DEFAULT_TOP, rerank: asked.rerank || null };
-  const review = await postJson("/api/review", { pictures: asked.picture.map(parsePicture), items: asked.item, rejected: asked.not, ...options });
+  const options = {
+    ...chosenFilters(asked, info),
+    top: Number(asked.top) || DEFAULT_TOP,
+    rerank: asked.rerank || null,
+  };
+  const review = await postJson("/api/review", {
+    pictures: asked.picture.map(parsePicture),
+    items: asked.item,
+    rejected: asked.not,
+    ...options,
+  });
   const state = updateAddress(asked, info, review);
   if (!review.search) return browseView(state, info);
 
@@ -94,21 +134,37 @@ export async function searchView(asked, info) {
     label: stepLabel(index),
     actions: canReject ? [reject(sighting.item)] : [],
   }));
-  const rejected = review.rejected.map((sighting) => ({ sighting, status: "rejected", actions: [confirm(sighting.item)] }));
+  const rejected = review.rejected.map((sighting) => ({
+    sighting,
+    status: "rejected",
+    actions: [confirm(sighting.item)],
+  }));
 
   const [title, advice, style] = verdict(review);
-  const unsaved = info.read_only && make("p.quiet", {}, "The server is read-only, so your answers are kept only in this page's address.");
+  const unsaved =
+    info.read_only &&
+    make("p.quiet", {}, "The server is read-only, so your answers are kept only in this page's address.");
   return {
     side: [
       ...queryPanel(state, review.query_items[0]),
-      pathPanel(confirmed, caseButton(confirmed, results.filter((entry) => entry.status === "match"), pictures)),
+      pathPanel(
+        confirmed,
+        caseButton(
+          confirmed,
+          results.filter((entry) => entry.status === "match"),
+          pictures,
+        ),
+      ),
       rejectedPanel(rejected),
       unsaved,
       keyHelp({ "← →": "move", Enter: "watch", Y: "same person", N: "not", U: "undo", F: "find" }),
     ],
     content: [
       heading(title, advice, [undoButton(), csvButton([...confirmed, ...results])], style),
-      timeline([...confirmed.filter((entry) => review.within_filters.includes(entry.sighting.item)), ...results]),
+      timeline([
+        ...confirmed.filter((entry) => review.within_filters.includes(entry.sighting.item)),
+        ...results,
+      ]),
       grid("Results", results.map(sightingCard)),
     ],
     lists: [results, confirmed, rejected],
