@@ -1,4 +1,7 @@
-"""One Chromium and one server for all the page's tests. Each test gives the server a store of its own."""
+"""One Chromium and one server for all the page's tests. Each test gives the server a store of its own.
+
+The fixtures import what they need themselves, so that this file also loads in an install without the extras.
+"""
 
 import os
 import shutil
@@ -7,32 +10,32 @@ import threading
 import uuid
 
 import pytest
-import uvicorn
-from filmed import FixedDetector, filmed_store
-from playwright.sync_api import expect, sync_playwright
 
-from resight import Gallery
-from resight.web.app import create_app
-from resight.web.served import Served
+import resight
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")
 def original_site(toy, tmp_path_factory):
+    from filmed import filmed_store
+
     return filmed_store(tmp_path_factory.mktemp("site"), toy)
 
 
 @pytest.fixture
 def site(original_site, tmp_path):
     """Three people, each seen by three cameras. The store is a copy, and the videos are shared."""
-    return Gallery(shutil.copytree(original_site.path, tmp_path / "site"))
+    return resight.Gallery(shutil.copytree(original_site.path, tmp_path / "site"))
 
 
 @pytest.fixture(scope="module")
 def server(original_site):
     """The application, and the link to it."""
+    import uvicorn
+
+    from resight.web.app import create_app
+
     guard = create_app(original_site.path, "key", "127.0.0.1")
     running = uvicorn.Server(uvicorn.Config(guard, log_config=None, access_log=False, ws="none"))
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -45,6 +48,8 @@ def server(original_site):
 
 @pytest.fixture(scope="module")
 def tab():
+    from playwright.sync_api import sync_playwright
+
     if not CHROMIUM:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH")
     with sync_playwright() as playwright:
@@ -57,13 +62,17 @@ def tab():
 @pytest.fixture
 def visit(tab, server):
     """Serve a store and open the page. A script error, an alert or a request to another host fails."""
+    from filmed import FixedDetector
+
+    from resight.web.served import Served
+
     (app, link), faults = server, []
 
     def open_page(store, address="", read_only=False):
         app.state.served = Served(store.path, read_only, FixedDetector())
         # Another query makes the browser load the page afresh, which a change after the # would not.
         tab.goto(f"{link}&visit={uuid.uuid4()}#{address}")
-        expect(tab.locator("#heading")).to_be_visible()
+        tab.locator("#heading").wait_for()
         return tab
 
     def check_request(request):

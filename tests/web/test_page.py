@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 
 import resight
 
+expect.set_options(timeout=30_000)
 HAND_OVER = """([kind, files]) => {
   const data = new DataTransfer();
   for (const [name, bytes] of files)
