@@ -24,8 +24,9 @@ def film(path, walks, milliseconds=None, rotation=0, camera=1, tags=None):
     with av.open(path, "w") as container:
         container.metadata.update(tags or {})
         stream = container.add_stream("mpeg4", rate=10, options={"qmax": "2"})
-        stream.width, stream.height = (HEIGHT, WIDTH) if rotation % 180 else (WIDTH, HEIGHT)
-        stream.codec_context.time_base = Fraction(1, 1000)
+        codec = stream.codec_context
+        codec.width, codec.height = (HEIGHT, WIDTH) if rotation % 180 else (WIDTH, HEIGHT)
+        codec.time_base = Fraction(1, 1000)
         if rotation:
             stream.set_display_rotation(rotation)
         for number in range(1, frames + 1):
@@ -50,8 +51,8 @@ def counter(path, frames=60, x264="", *, codec="libx264", format=None, milliseco
     options = {"x264-params": f"keyint=10:scenecut=0:b-adapt=0:bframes=0:{x264}", "preset": "veryfast"}
     with av.open(path, "w", format=format) as container:
         stream = container.add_stream(codec, rate=10, options=options if codec == "libx264" else {})
-        stream.height, stream.width = noise.shape[1:]
-        stream.pix_fmt = {"mjpeg": "yuvj420p", "gif": "gray"}.get(codec, "yuv420p")
+        stream.codec_context.height, stream.codec_context.width = noise.shape[1:]
+        stream.codec_context.pix_fmt = {"mjpeg": "yuvj420p", "gif": "gray"}.get(codec, "yuv420p")
         for place, pixels in enumerate(noise):
             bits = (first + place) >> np.arange(8) & 1
             pixels[: 16 * scale] = np.repeat(20 + 215 * bits, 8 * scale)

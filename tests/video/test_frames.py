@@ -4,6 +4,7 @@ import pytest
 from fields import field_coded
 from footage import counter, film, person, sequence, shift_timestamps, shown_number, spoil
 
+from resight import ResightError
 from resight.video import decoding
 from resight.video.frames import UnreadableVideo, read_frames
 from resight.video.mot import BoxFile
@@ -87,6 +88,16 @@ def test_a_long_stretch_of_damage_does_not_end_a_transport_stream(tmp_path):
     assert read(spoil(video, start=0.3, end=0.7))[-10:] == TRUE[-10:]
 
 
+@pytest.mark.parametrize("name", ["v.mkv", "v.avi", "v.flv"])
+def test_a_video_whose_end_is_lost_still_takes_its_own_boxes(tmp_path, name):
+    video = spoil(counter(tmp_path / name), "cut", 0.5, 1)
+    (tmp_path / "b.txt").write_text("5,1,0,0,20,40\n60,1,0,0,20,40\n")
+    assert read(video, only=BoxFile(tmp_path / "b.txt", video).frames) == [TRUE[4]]
+    (tmp_path / "b.txt").write_text("70,1,0,0,20,40\n")
+    with pytest.raises(ResightError, match="up to frame 70"):
+        BoxFile(tmp_path / "b.txt", video)
+
+
 def test_a_garbled_frame_is_marked_and_scores_low(tmp_path):
     video = spoil(counter(tmp_path / "v.ts"), "cut", 0.36, 0.42)
     (tmp_path / "b.txt").write_text("".join(f"{number},1,0,0,20,40\n" for number in range(1, 61)))
@@ -103,6 +114,23 @@ def test_a_pause_costs_time_but_no_frame_numbers(tmp_path, name, x264, pause):
     times = [100 * place + 1000 * pause * (place >= 27) for place in range(60)]
     wanted = [(number, number, time / 1000) for number, time in enumerate(times, start=1)]
     assert read(counter(tmp_path / name, x264=x264, milliseconds=times)) == wanted
+
+
+@pytest.mark.parametrize("name", ["v.ts", "v.flv"])
+def test_sound_that_goes_on_through_a_pause_is_not_taken_for_damage(tmp_path, name):
+    times = [100 * place + 5000 * (place >= 27) for place in range(60)]
+    silent = counter(tmp_path / "silent.mkv", x264="qp=45", milliseconds=times)
+    with av.open(silent) as source, av.open(tmp_path / name, "w") as container:
+        video = container.add_stream_from_template(source.streams.video[0])
+        sound = container.add_stream("libmp3lame", 44100, layout="mono")
+        hum = av.AudioFrame.from_ndarray(np.ones((1, 11 * 44100), np.int16), layout="mono")
+        hum.sample_rate, hum.pts = 44100, 0
+        packets = [*sound.encode(hum), *sound.encode()]
+        for packet in filter(lambda each: each.size, source.demux()):
+            packet.stream = video
+            packets.append(packet)
+        container.mux(sorted(packets, key=lambda each: each.pts * each.time_base))
+    assert [frame.number for frame in read_frames(tmp_path / name)] == list(range(1, 61))
 
 
 def test_times_come_from_the_timestamps(tmp_path):

@@ -67,6 +67,11 @@ def _open(path: Path) -> InputContainer:
             f"{path} is a playlist, or in a format that is not read as video. "
             "Add the recordings themselves, or convert it to MP4."
         ) from error
+    except av.InvalidDataError as error:
+        raise UnreadableVideo(
+            f"{path} is in no known format, or its header is damaged. "
+            "If it is a recording, export it again as MP4."
+        ) from error
     return container
 
 
@@ -75,11 +80,23 @@ def _first_stream(path: Path, container: InputContainer) -> VideoStream:
         raise UnreadableVideo(f"{path} is a HEIF picture that Pillow cannot read. Convert it to JPEG.")
     if not (streams := video_streams(container)):
         raise NoVideoStream(f"{path} holds no video. Replace or remove it.")
-    if streams[0].codec_context is None:
+    if (codec := streams[0].codec_context) is None:
         raise UnreadableVideo(f"{path} has no video in a known codec. Convert it to MP4, or remove it.")
-    if streams[0].width * streams[0].height > MAX_PIXELS:
+    if codec.width * codec.height > MAX_PIXELS:
         raise UnreadableVideo(f"{path} is past the limit of {MAX_PIXELS:,} pixels. Scale it down.")
     return streams[0]
+
+
+def stated_duration(container: InputContainer) -> float:
+    """The length in seconds that a file's header gives, or 0 where FFmpeg only estimates one."""
+    stream = video_streams(container)[0]
+    if container.format.name == "avi":
+        return float(stream.frames * (stream.time_base or 0))
+    if container.format.name.startswith("mov"):
+        return float((stream.duration or 0) * (stream.time_base or 0))
+    if container.format.name.startswith(("matroska", "flv")):
+        return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+    return 0
 
 
 def demux(container: InputContainer, *streams: VideoStream) -> "Iterator[av.Packet[Any]]":
@@ -91,6 +108,9 @@ def demux(container: InputContainer, *streams: VideoStream) -> "Iterator[av.Pack
                 if packet.size:
                     errors = 0
                     yield packet
+                elif packet.pos is None and packet.dts is None:
+                    # PyAV ends with an empty packet for each stream, and fails at one that damage made up.
+                    return
             return
         except (av.InvalidDataError, av.error.BlockingIOError):
             errors += 1

@@ -35,7 +35,7 @@ class BoxFile:
         self._timeline = read_timeline(video)
         last_frame, size = int(self._timeline.numbers[-1]), next(read_frames(video, quiet=True)).size
         self._rows = rows = one_box_per_track_and_frame(path, _read(path, video, size, last_frame))
-        if rows.frames[-1] > last_frame:
+        if rows.frames[-1] > last_frame + self._timeline.cut_off:
             raise ResightError(
                 f"{path} has boxes up to frame {rows.frames[-1]:,}, and the video ends at frame "
                 f"{last_frame:,}. Give this video's own file."

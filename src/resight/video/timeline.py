@@ -17,13 +17,15 @@ from av.video.stream import VideoStream
 from resight.arrays import BoolArray, FloatArray, IntArray
 from resight.data.sequences import sequence_frames, sequence_rate
 from resight.errors import ResightError
-from resight.video.container import UnreadableVideo, demux, open_video
+from resight.video.container import UnreadableVideo, demux, open_video, stated_duration
 from resight.video.timestamps import fill_missing, plausible, remove_jumps, usual_step
 
 # Damage and the gap that it leaves in the timestamps may lie this many packets apart.
 NEARBY = 8
 # A longer gap with no bytes in its place is a join of two recordings, not a loss in transmission.
 LONGEST_DROPOUT_SECONDS = 10
+# A header's duration may include a delay at the start, or sound that runs on a little.
+DURATION_SLACK_SECONDS = 0.5
 TRANSPORT_PACKET_BYTES = 188
 AVI_CHUNK_HEADER_BYTES = 8
 PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE.
@@ -77,6 +79,7 @@ class Timeline:
         keyframes: The numbers of the frames that can be decoded alone.
         step: The usual seconds from one frame to the next.
         index: None for a sequence folder.
+        cut_off: How many more frames the file's header promises than can be found at its end.
     """
 
     numbers: IntArray
@@ -84,6 +87,7 @@ class Timeline:
     keyframes: IntArray
     step: float
     index: PacketIndex | None = None
+    cut_off: int = 0
 
     @property
     def duration(self) -> float:
@@ -114,7 +118,7 @@ def _sequence_timeline(folder: Path) -> Timeline:
 
 @lru_cache(maxsize=8)
 def _file_timeline(path: Path, _file_state: tuple[int, ...]) -> Timeline:
-    packets, may_reorder, second_fields = _scan(path)
+    packets, may_reorder, second_fields, promised_seconds = _scan(path)
     stated = packets.dts if np.isfinite(packets.dts).any() else packets.pts
     step = usual_step(stated, packets.durations)
     filled = fill_missing(stated, step)
@@ -142,17 +146,36 @@ def _file_timeline(path: Path, _file_state: tuple[int, ...]) -> Timeline:
     numbers = np.cumsum(1 + lost)
     exact = reordered or not (may_reorder or second_fields.any())
     index = PacketIndex(packets, places, exact, after_loss=visible & (lost[places] > 0))
-    return Timeline(numbers, (seconds - seconds[0]).round(6), numbers[packets.keys[order]], step, index)
+    seconds = (seconds - seconds[0]).round(6)
+    shortfall = promised_seconds - (seconds[-1] + step)
+    cut_off = round(shortfall / step) if shortfall > DURATION_SLACK_SECONDS else 0
+    return Timeline(numbers, seconds, numbers[packets.keys[order]], step, index, cut_off)
 
 
-def _scan(path: Path) -> tuple[Packets, bool, BoolArray]:
-    """The packets, whether their codec may store frames out of order, and which are second fields."""
-    values, payload = array("d"), 0
+class _Scan(NamedTuple):
+    """The result of one pass over a file.
+
+    Attributes:
+        may_reorder: Whether the codec may store frames out of order.
+        stated_duration: The seconds of video that the header promises, or 0.
+    """
+
+    packets: Packets
+    may_reorder: bool
+    second_fields: BoolArray
+    stated_duration: float
+
+
+def _scan(path: Path) -> _Scan:
+    values, payload, behind = array("d"), 0, 0
     with open_video(path) as (container, stream):
         indexed = _avi_times(stream) if container.format.name == "avi" else {}
         for packet in demux(container):
             if packet.stream_index == stream.index:
                 if (dts := indexed.get(packet.pos)) is not None and dts != packet.dts:
+                    # The count falls further behind the index wherever packets were lost.
+                    packet.is_corrupt |= dts - (packet.dts or 0) != behind
+                    behind = dts - (packet.dts or 0)
                     packet.pts = packet.dts = dts
                 stated = (packet.pts, packet.dts, packet.duration, packet.pos)
                 values.extend([nan if value is None else value for value in stated])
@@ -164,7 +187,8 @@ def _scan(path: Path) -> tuple[Packets, bool, BoolArray]:
         columns = np.frombuffer(values).reshape(-1, len(Packets._fields)).T
         times = columns[:3] * float(stream.time_base or 0)
         packets = Packets(*times, *columns[3:6], *columns[6:].astype(bool))
-        return packets, stream.codec_context.has_b_frames, _second_fields(packets, stream.codec_context)
+        codec = stream.codec_context
+        return _Scan(packets, codec.has_b_frames, _second_fields(packets, codec), stated_duration(container))
 
 
 def _second_fields(packets: Packets, codec: VideoCodecContext) -> BoolArray:
@@ -195,16 +219,24 @@ def _lost_frames(packets: Packets, order: IntArray, seconds: FloatArray, step: f
     missing: IntArray = np.maximum(np.rint(np.diff(seconds, prepend=seconds[0]) / step) - 1, 0).astype(int)
     if not missing.any():
         return missing
-    located = np.flatnonzero(np.isfinite(packets.offsets))
-    unexplained = np.zeros(len(packets.offsets))
-    unexplained[located[1:]] = np.diff((packets.offsets - packets.payload)[located])
-    at_gap = np.zeros(len(unexplained))
+    at_gap = np.zeros(len(packets.sizes))
     at_gap[order[missing > 0]] = 1
-    overhead = unexplained[_nearby_maximum(at_gap) == 0].max(initial=0) + TRANSPORT_PACKET_BYTES
+    far_from_gaps = _nearby_maximum(at_gap) == 0
+    unexplained = _growth(packets.offsets - packets.payload)
+    sound = _growth(packets.payload - (np.cumsum(packets.sizes) - packets.sizes))
+    # Sound that goes on through a pause brings its share of the container's own bytes.
+    unexplained /= np.maximum(_nearby_maximum(sound) / sound[far_from_gaps].max(initial=1), 1)
+    overhead = unexplained[far_from_gaps].max(initial=0) + TRANSPORT_PACKET_BYTES
     least_bytes = np.maximum(overhead, missing * np.median(packets.sizes) / 4)
     overwritten = _nearby_maximum(unexplained)[order] >= least_bytes
     dropped = _nearby_maximum(packets.corrupt * 1.0)[order] > 0
     return np.where(overwritten | (dropped & (missing * step <= LONGEST_DROPOUT_SECONDS)), missing, 0)
+
+
+def _growth(totals: FloatArray) -> FloatArray:
+    """How much a running total grew at each packet, from the highest that it had been. NaN counts as none."""
+    highest = np.fmax.accumulate(totals)
+    return np.nan_to_num(np.diff(highest, prepend=highest[0]))
 
 
 def _nearby_maximum(values: FloatArray) -> FloatArray:
