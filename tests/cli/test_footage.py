@@ -47,7 +47,7 @@ def walk(path, who=0, *, codec="libx264", format=None, tags=None, frames=10, rat
     with av.open(path, "w", format=format) as container:
         container.metadata.update(tags or {})
         stream = container.add_stream(codec, rate=rate, width=320, height=240, bit_rate=2_000_000)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for step in range(frames):
             container.mux(stream.encode(av.VideoFrame.from_image(scene({who: (20 + 4 * step, 40)}))))
         container.mux(stream.encode())

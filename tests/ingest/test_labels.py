@@ -93,6 +93,22 @@ def test_doubtful_names_give_no_time(name):
     assert written(*labels_of(name, zone=BERLIN)) == (None, "")
 
 
+@pytest.mark.parametrize(
+    ("ending", "offset"),
+    [("T093000-0400", "-04"), ("_093000+0530", "+05"), ("_093000 UTC-5", "-05"), ("_093000-0400", "+02")],
+)
+def test_an_offset_in_a_name_goes_before_the_given_zone(ending, offset):
+    (labels,) = labels_of(f"20260504{ending}.mp4", zone=BERLIN)
+    assert labels.start.isoformat().startswith(f"2026-05-04T09:30:00{offset}")
+
+
+def test_numbered_parts_do_not_all_start_with_their_recording():
+    parts = labels_of("door/20260504093000_1.mp4", "door/20260504093000_2.mp4", zone=BERLIN)
+    assert [written(labels) for labels in parts] == [(None, "several segments state the same start")] * 2
+    streams = labels_of("door/20260504093000_main.mp4", "door/20260504093000_sub.mp4", zone=BERLIN)
+    assert [labels.start.hour for labels in streams] == [9, 9]
+
+
 def test_a_name_may_state_its_own_zone_and_the_repeated_hour_is_not_guessed():
     stated, repeated = labels_of("20260504T073000Z.ts", "20261025_023000.ts", zone=BERLIN)
     assert written(stated) == ("2026-05-04T07:30:00+00:00", "file name")

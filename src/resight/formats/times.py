@@ -19,7 +19,7 @@ def parse_zone(value: str | tzinfo | None, option: str = "--timezone") -> tzinfo
     if not isinstance(value, str):
         return value
     name = value.strip()
-    if name.upper() in ("UTC", "Z"):
+    if name.upper() in ("UTC", "GMT", "Z"):
         return UTC
     if match := re.fullmatch(r"(?:UTC|GMT)?([+-])([01]?\d)(?::?([0-5]\d))?", name, re.IGNORECASE):
         offset = timedelta(hours=int(match[2]), minutes=int(match[3] or 0))

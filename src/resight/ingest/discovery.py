@@ -20,7 +20,7 @@ TEXT_SUFFIXES = {
     *(".txt", ".log", ".md", ".json", ".jsonl", ".xml", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".inf"),
     *(".srt", ".vtt", ".smi", ".htm", ".html", ".md5", ".sha256", ".py", ".sh", ".bat"),
 }
-PROGRAM_SUFFIXES = {".exe", ".dll", ".db", ".lnk", ".npz", ".npy", ".onnx"}
+BINARY_SUFFIXES = {".exe", ".dll", ".db", ".lnk", ".npz", ".npy", ".onnx", ".wav", ".mp3", ".aac", ".flac"}
 JPEG_START, PNG_START, PNG_ANIMATION = b"\xff\xd8", b"\x89PNG", b"acTL"
 HEAD_BYTES = 512
 
@@ -49,10 +49,12 @@ def discover(
     exclude: Callable[[Path], bool] = lambda folder: (folder / STORE_MARKER).exists(),
     known: Callable[[Path], str | None] = lambda _: None,
 ) -> Found:
-    """Find the videos and pictures in files and folders. Each is found once, however often it is named.
+    """Find the videos and pictures in files and folders. Stores inside the folders are passed over.
+
+    A video is found once, however many paths lead to it.
 
     Args:
-        exclude: Says whether to pass over a subfolder, such as a store.
+        exclude: Says whether to pass over a subfolder.
         known: Gives "video" or "picture" for a file that need not be opened to tell, and otherwise None.
     """
     if missing := [path for path in paths if not path.exists() and not path.is_symlink()]:
@@ -67,8 +69,9 @@ def discover(
             finder.found.skipped.append(not_a_file(path))
         elif path.suffix.lower() in TABLE_SUFFIXES:
             finder.found.tables.append(path)
-        else:
-            finder.add_file(path, named=True)
+        elif finder.sort(path, named=True) == "video":
+            finder.add_video(path, ())
+    finder.found.skipped = list(dict.fromkeys(finder.found.skipped))
     return finder.found
 
 
@@ -76,31 +79,39 @@ class _Finder:
     """The state of one search for footage."""
 
     def __init__(self, exclude: Callable[[Path], bool], known: Callable[[Path], str | None]):
-        self.found = Found()
-        self._exclude, self._known = exclude, known
-        self._seen: set[Path] = set()
-        self._real_folders: dict[Path, Path] = {}
+        self.found, self._exclude, self._known = Found(), exclude, known
+        self._real_videos: set[Path] = set()
 
     def add_folder(self, root: Path, above: tuple[str, ...]) -> None:
         """`above` holds the names that count as subfolders before those below `root`."""
 
+        def subfolders_of(path: Path) -> tuple[str, ...]:
+            return (*above, *path.relative_to(root).parts)[:-1]
+
         def enter(folder: Path) -> bool:
-            if folder.name != FRAMES_FOLDER or not sequence_frames(folder):
-                return folder == root or not self._exclude(folder)
-            if self._is_new(folder.parent):
-                self._add_video(folder.parent, (*above, *folder.relative_to(root).parts)[:-1])
-            return False
+            if folder.name == FRAMES_FOLDER and sequence_frames(folder):
+                self.add_video(folder.parent, subfolders_of(folder))
+                return False
+            return folder == root or not self._exclude(folder)
 
         for path, fault in walk(root, enter) if enter(root) else ():
             if fault:
                 self.found.skipped.append(fault)
-            elif self.add_file(path, named=False) == "video":
-                self.found.subfolders[path] = (*above, *path.parent.relative_to(root).parts)
+            elif self.sort(path, named=False) == "video":
+                self.add_video(path, subfolders_of(path))
 
-    def add_file(self, path: Path, named: bool) -> str | None:
-        """Returns the kind as which the file was added, if it was."""
-        if not self._is_new(path):
-            return None
+    def add_video(self, path: Path, subfolders: tuple[str, ...]) -> None:
+        if (real := path.resolve()) not in self._real_videos:
+            self._real_videos.add(real)
+            self.found.videos.append(path)
+            self.found.subfolders[path] = subfolders
+
+    def sort(self, path: Path, named: bool) -> str | None:
+        """Tell a file's kind, and list it if it is a picture or cannot be read.
+
+        Args:
+            named: Whether the user named the file itself, so that it is never passed over in silence.
+        """
         kind = None
         try:
             kind = self._known(path) or self._kind(path, named)
@@ -110,35 +121,18 @@ class _Finder:
             self.found.skipped.append(unreadable(path, error))
         if kind == "picture":
             self.found.pictures.append(path)
-        elif kind == "video":
-            self._add_video(path, ())
         return kind
-
-    def _add_video(self, path: Path, subfolders: tuple[str, ...]) -> None:
-        self.found.videos.append(path)
-        self.found.subfolders[path] = subfolders
-
-    def _is_new(self, path: Path) -> bool:
-        if path.is_symlink() or path.name in ("", ".."):
-            real = path.resolve()
-        else:  # Resolving each file of a large folder would take longer than all the rest.
-            if (folder := path.parent) not in self._real_folders:
-                self._real_folders[folder] = folder.resolve()
-            real = self._real_folders[folder] / path.name
-        new = real not in self._seen
-        self._seen.add(real)
-        return new
 
     def _kind(self, path: Path, named: bool) -> str | None:
         """Say "picture" or "video" by the file's content, or None for a file that holds neither."""
         suffix = path.suffix.lower()
-        with path.open("rb") as file:
+        with path.open("rb", buffering=0) as file:
             head = file.read(HEAD_BYTES)
         # The commonest files are settled without Pillow, since a folder may hold a million.
         is_png = head.startswith(PNG_START) and PNG_ANIMATION not in head
         if is_png or (head.startswith(JPEG_START) and suffix in SUFFIXES):
             return "picture"
-        if not named and (suffix in PROGRAM_SUFFIXES or (suffix in TEXT_SUFFIXES and b"\0" not in head)):
+        if not named and (suffix in BINARY_SUFFIXES or (suffix in TEXT_SUFFIXES and b"\0" not in head)):
             return None
         if not head:
             raise ResightError(f"{path} is empty. Replace or remove it.")

@@ -1,9 +1,10 @@
 """The camera and the start time that a file itself gives, and where each came from."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from itertools import pairwise
 from pathlib import Path
@@ -25,7 +26,10 @@ MOST_LINES = 12
 FOLDER, NAME, TAG, EXIF = "folder", "file name", "creation_time", "EXIF"
 NO_ZONE = "the time in the {} has no zone: give --timezone"
 CLOCK_CHANGE = "the time in the {} lies in the hour in which the clocks change: give --timezone as an offset"
-SHARED_TAG = "several files share one creation_time: give --timezone if their names hold the times"
+SHARED_TIME = "several segments state the same start"
+
+# The times that a file states, by their origin and in order of preference.
+Times = dict[str, datetime | None]
 
 
 @dataclass(frozen=True)
@@ -60,25 +64,22 @@ def label_videos(
         camera: The camera that the user gave. It is not applied, but tells which videos share a camera.
         only: Label just these.
     """
-    folders = _folder_cameras(found.subfolders)
     wanted = set(found.videos if only is None else only)
-    # The video before each is read too, to see whether a tag was merely copied from it.
-    before = {earlier for earlier, path in pairwise(found.videos) if path in wanted}
+    # The video before each is read too, to see whether a time was merely copied from it.
+    read = wanted | {earlier for earlier, path in pairwise(found.videos) if path in wanted}
+    folders = _folder_cameras(found.subfolders)
+    cameras = {path: _video_camera(path, folders[path]) for path in read}
+    # The name goes first because exporting a video often rewrites the tag.
+    times = {
+        path: {NAME: _time_in_path(path, found.subfolders[path]), TAG: _tagged_time(path)} for path in read
+    }
+    shared = _forget_shared_times(times, {path: camera or name for path, (name, _) in cameras.items()})
     labels = {}
-    for path in wanted | before:
-        candidates = [
-            (camera_in_name(path), NAME),
-            (folders[path], FOLDER),
-            (channel_in_name(path.name), NAME),
-        ]
-        name, camera_from = next((each for each in candidates if each[0]), ("", ""))
-        # The name goes first because exporting or cutting a video often rewrites or copies the tag.
-        times = {NAME: _time_in_path(path, found.subfolders[path]), TAG: _tagged_time(path)}
-        start, start_from = _first_usable(times, zone)
-        labels[path] = Labels(name, start, camera_from, start_from)
-    for path in _sharing_a_tag(labels, camera):
-        labels[path] = replace(labels[path], start=None, start_from=SHARED_TAG)
-    return {path: labels[path] for path in found.videos if path in wanted}
+    for path in [video for video in found.videos if video in wanted]:
+        name, camera_from = cameras[path]
+        start, start_from = _first_usable(times[path], zone)
+        labels[path] = Labels(name, start, camera_from, start_from or (SHARED_TIME if path in shared else ""))
+    return labels
 
 
 def describe_labels(labels: Mapping[Path, Labels], zone: tzinfo | None = None) -> list[str]:
@@ -100,7 +101,7 @@ def describe_labels(labels: Mapping[Path, Labels], zone: tzinfo | None = None) -
     return lines
 
 
-def _first_usable(times: dict[str, datetime | None], zone: tzinfo | None) -> tuple[datetime | None, str]:
+def _first_usable(times: Times, zone: tzinfo | None) -> tuple[datetime | None, str]:
     """The first time whose zone is known, with its origin; or else None, with the reason."""
     reason = ""
     for origin, time in times.items():
@@ -112,6 +113,12 @@ def _first_usable(times: dict[str, datetime | None], zone: tzinfo | None) -> tup
             return placed, origin
         reason = reason or (CLOCK_CHANGE if zone else NO_ZONE).format(origin)
     return None, reason
+
+
+def _video_camera(path: Path, folder: str) -> tuple[str, str]:
+    """A video's camera and where it came from, given the camera that its folders name."""
+    candidates = [(camera_in_name(path), NAME), (folder, FOLDER), (channel_in_name(path.name), NAME)]
+    return next((each for each in candidates if each[0]), ("", ""))
 
 
 def _folder_cameras(subfolders: Mapping[Path, tuple[str, ...]]) -> dict[Path, str]:
@@ -145,18 +152,23 @@ def _tagged_time(path: Path) -> datetime | None:
     return None
 
 
-def _sharing_a_tag(labels: Mapping[Path, Labels], camera: str | None) -> list[Path]:
-    """The videos whose tag cannot be their start, since other footage of their camera has the same tag."""
-    groups: dict[tuple[str, datetime | None], list[Path]] = defaultdict(list)
-    for path, each in labels.items():
-        if each.start_from == TAG:
-            groups[camera or each.camera, each.start].append(path)
-    shared = []
-    for (known_camera, _), paths in groups.items():
-        named_apart = len({time_in_name(path.name) for path in paths} - {None}) > 1
-        # Files with one stem are taken for copies of one recording.
-        if named_apart or (known_camera and len({path.stem for path in paths}) > 1):
-            shared += paths
+def _forget_shared_times(times: Mapping[Path, Times], cameras: Mapping[Path, str]) -> set[Path]:
+    """Clear each time that several segments of one camera have, and return those segments.
+
+    Segments are videos whose names differ only in their digits. Where the camera is unknown, such videos may
+    be different cameras' instead, unless their names hold different times.
+    """
+    groups: dict[tuple[str, str, str, datetime], list[Path]] = defaultdict(list)
+    for path, each in times.items():
+        for origin, time in each.items():
+            if time:
+                groups[origin, cameras[path], re.sub(r"\d", "", path.stem), time].append(path)
+    shared = set()
+    for (origin, camera, _, _), paths in groups.items():
+        if len({path.stem if camera else time_in_name(path.name) for path in paths}) > 1:
+            shared.update(paths)
+            for path in paths:
+                times[path][origin] = None
     return shared
 
 

@@ -2,15 +2,22 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
+
+from resight.formats.times import parse_zone
 
 # Year first only, since 04-05-2026 is April in some countries and May in others.
 TIME_IN_NAME = re.compile(
     r"""(?<!\d)((?:19|20)\d\d) [-_./]? (\d\d) [-_./]? (\d\d)
-        (?:[-_.T/ ]{0,3}|\ at\ ) (\d\d) [-_.:h/]? (\d\d) [-_.:m]? (\d\d)
+        (?:(?P<iso>T)|[-_./ ]{0,3}|\ at\ ) (\d\d) [-_.:h/]? (\d\d) [-_.:m]? (\d\d)
         (?:\.?(\d{3}))? (?!\d)
-        (?:\ (?P<half>[AP]M)\b)?
-        (?P<zone>Z(?![a-z])|[-_ ]?UTC(?![-+a-z])|\+(?:0\d|1[0-4]):?(?:00|30|45)(?!\d))?""",
+        (?:[-_ ]?(?P<half>[AP]M)(?![a-z]))?
+        (?:[-_ ]?? (?P<zone>
+            (?<=\d)Z(?![a-z]) | (?:UTC|GMT) (?:[-+][01]?\d(?::?[0-5]\d)?(?!\d))?
+            # Outside ISO 8601, a minus sign is more often a separator.
+            | (?(iso)[-+]|\+) (?:0\d|1[0-4]) :? (?:00|30|45) (?!\d)
+        ))?""",
     re.VERBOSE | re.IGNORECASE,
 )
 MONTHS = (
@@ -52,17 +59,13 @@ def time_in_name(name: str) -> datetime | None:
     '2026-05-04 09:30:00'
     """
     for match in TIME_IN_NAME.finditer(name):
-        year, month, day, hour, minute, second, milliseconds = match.groups("0")[:7]
+        digits = [*match.group(1, 2, 3, 5, 6, 7), match[8] or "0"]
+        year, month, day, hour, minute, second, milliseconds = map(int, digits)
         if match["half"]:
-            hour = f"{int(hour) % 12 + (12 if match['half'].upper() == 'PM' else 0):02}"
-        zone = match["zone"] or ""
-        offset = "Z" if zone and not zone.startswith("+") else zone
-        try:
-            return datetime.fromisoformat(
-                f"{year}-{month}-{day}T{hour}:{minute}:{second}.{milliseconds}{offset}"
-            )
-        except ValueError:
-            continue
+            hour = hour % 12 + (12 if match["half"].upper() == "PM" else 0)
+        with suppress(ValueError):
+            zone = parse_zone(match["zone"])
+            return datetime(year, month, day, hour, minute, second, 1000 * milliseconds, zone)
     return None
 
 
