@@ -14,7 +14,6 @@ from resight.embedding.batch import check_same_model
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, first_few, needs_extra
 from resight.formats.embeddings import Embeddings
-from resight.formats.versions import STORE_MARKER
 from resight.ingest.discovery import discover
 from resight.ingest.scenes import PeopleFinder, nobody_in
 from resight.progress import log
@@ -87,7 +86,7 @@ class FolderSearch:
         return stored.vectors
 
     def _read_files(self, gallery: Path) -> FloatArray:
-        found = discover([gallery], exclude=lambda folder: (folder / STORE_MARKER).exists())
+        found = discover([gallery])
         if gallery.is_file() and found.pictures and not self._finder.is_scene(decode(gallery)):
             raise ResightError(
                 f"The gallery {gallery} is a single crop. Give a folder, a video, a store or a .npz, last."
