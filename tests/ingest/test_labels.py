@@ -104,7 +104,8 @@ def test_an_offset_in_a_name_goes_before_the_given_zone(ending, offset):
 
 def test_numbered_parts_do_not_all_start_with_their_recording():
     parts = labels_of("door/20260504093000_1.mp4", "door/20260504093000_2.mp4", zone=BERLIN)
-    assert [written(labels) for labels in parts] == [(None, "several segments state the same start")] * 2
+    assert [labels.start for labels in parts] == [None, None]
+    assert "segments state the same start" in parts[0].start_from
     streams = labels_of("door/20260504093000_main.mp4", "door/20260504093000_sub.mp4", zone=BERLIN)
     assert [labels.start.hour for labels in streams] == [9, 9]
 

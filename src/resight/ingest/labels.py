@@ -26,7 +26,7 @@ MOST_LINES = 12
 FOLDER, NAME, TAG, EXIF = "folder", "file name", "creation_time", "EXIF"
 NO_ZONE = "the time in the {} has no zone: give --timezone"
 CLOCK_CHANGE = "the time in the {} lies in the hour in which the clocks change: give --timezone as an offset"
-SHARED_TIME = "several segments state the same start"
+SHARED_TIME = "segments state the same start: name each by its own time, and give --timezone"
 
 # The times that a file states, by their origin and in order of preference.
 Times = dict[str, datetime | None]
