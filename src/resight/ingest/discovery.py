@@ -43,23 +43,17 @@ class Found:
     subfolders: dict[Path, tuple[str, ...]] = field(default_factory=dict)
 
 
-def discover(
-    paths: Sequence[Path],
-    *,
-    exclude: Callable[[Path], bool] = lambda folder: (folder / STORE_MARKER).exists(),
-    known: Callable[[Path], str | None] = lambda _: None,
-) -> Found:
+def discover(paths: Sequence[Path], *, known: Callable[[Path], str | None] = lambda _: None) -> Found:
     """Find the videos and pictures in files and folders. Stores inside the folders are passed over.
 
     A video is found once, however many paths lead to it.
 
     Args:
-        exclude: Says whether to pass over a subfolder.
         known: Gives "video" or "picture" for a file that need not be opened to tell, and otherwise None.
     """
     if missing := [path for path in paths if not path.exists() and not path.is_symlink()]:
         raise ResightError(f"{missing[0]} does not exist. Check the path.")
-    finder = _Finder(exclude, known)
+    finder = _Finder(known)
     # Folders that are named side by side, as by `export/*`, are the subfolders of an export.
     side_by_side = len({path.resolve() for path in paths if path.is_dir()}) > 1
     for path in paths:
@@ -78,8 +72,8 @@ def discover(
 class _Finder:
     """The state of one search for footage."""
 
-    def __init__(self, exclude: Callable[[Path], bool], known: Callable[[Path], str | None]):
-        self.found, self._exclude, self._known = Found(), exclude, known
+    def __init__(self, known: Callable[[Path], str | None]):
+        self.found, self._known = Found(), known
         self._real_videos: set[Path] = set()
 
     def add_folder(self, root: Path, above: tuple[str, ...]) -> None:
@@ -92,7 +86,7 @@ class _Finder:
             if folder.name == FRAMES_FOLDER and sequence_frames(folder):
                 self.add_video(folder.parent, subfolders_of(folder))
                 return False
-            return folder == root or not self._exclude(folder)
+            return folder == root or not (folder / STORE_MARKER).exists()
 
         for path, fault in walk(root, enter) if enter(root) else ():
             if fault:
