@@ -1,6 +1,5 @@
 """Choose the pairs of items whose answer would improve a grouping most."""
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -9,8 +8,6 @@ import numpy as np
 from resight.people.grouping import Grouping
 from resight.people.linkage import Merge
 
-# The chance that the grouping is wrong about a pair falls e-fold over this much normalised distance.
-DOUBT = 0.1
 # Only this many of the close pairs are measured exactly, for each question that is wanted.
 CANDIDATES_EACH = 200
 
@@ -28,17 +25,12 @@ class Doubt(NamedTuple):
 
 
 def doubts(grouping: Grouping, count: int) -> list[Doubt]:
-    """Up to `count` pairs, by the number of items that the answer is expected to put right.
+    """Up to `count` pairs about which the grouping is least sure: those whose distance is nearest its limit.
 
-    That is the size of the smaller side, times the chance that the grouping is wrong, which is highest at
-    the limit. No pair's answer follows from the rules, and no person is in two of the pairs, so the answer
-    to one does not settle another.
+    No pair's answer follows from the rules, and no person is in two of the pairs, so the answer to one does
+    not settle another.
     """
     partition = grouping.linkage.partition
-
-    def worth(candidate: Merge) -> float:
-        wrong = 1 / (1 + math.exp(min(abs(candidate.distance - grouping.limit) / DOUBT, 50)))
-        return wrong * min(candidate.first_size, candidate.second_size)
 
     def side(start: int, size: int) -> list[int]:
         members = partition.members[partition.root[start]]
@@ -50,7 +42,7 @@ def doubts(grouping: Grouping, count: int) -> list[Doubt]:
     candidates = [*grouping.linkage.merges, *_near_misses(grouping, count)]
     chosen: list[Doubt] = []
     asked: set[int] = set()
-    for candidate in sorted(candidates, key=worth, reverse=True):
+    for candidate in sorted(candidates, key=lambda merge: abs(merge.distance - grouping.limit)):
         people = {partition.root[candidate.first], partition.root[candidate.second]}
         if len(chosen) < count and asked.isdisjoint(people):
             asked |= people
