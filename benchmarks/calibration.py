@@ -17,8 +17,8 @@ from resight.search.store import StoreSearch
 from resight.store.catalog import CALIBRATION
 
 FALSE_MATCH_RATE, MISS_RATE = 0.01, 0.1
-SPLITS, QUERIES = 4, 400
-DRAWS = {8: 40, 25: 40, 100: 20, 200: 10}
+SPLITS, QUERIES = 4, 250
+DRAWS = {8: 20, 25: 20, 100: 20, 200: 20}
 
 
 def _of(rows: Embeddings, people: np.ndarray) -> Embeddings:
