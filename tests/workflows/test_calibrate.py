@@ -98,7 +98,7 @@ def test_a_track_matches_by_its_nearest_crop(people, labelled):
 
 def test_confirmed_people_calibrate_as_their_export_does(people, labelled, tmp_path, cli):
     people.add(labelled)
-    assert "has 0 confirmed people" in cli("calibrate", people.path).err
+    assert "has no confirmed people" in cli("calibrate", people.path).err
     for person, ids in ids_by_person(people).items():
         if person < 30:
             People(people).same(ids)

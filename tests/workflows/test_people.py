@@ -57,6 +57,19 @@ def test_twins_in_view_at_once_are_two_people(toy, tmp_path, monkeypatch):
     assert counts == [2, 1]
 
 
+def test_listed_tracks_on_one_cameras_clock_at_once_are_two_people(toy, tmp_path):
+    rows = ["path,camera,track,time"]
+    for track, seconds in enumerate([(0, 9), (5, 14), (30, 39)]):
+        for second in seconds:
+            outfit(1, 1, second).save(tmp_path / f"{second}.png")
+            rows.append(f"{second}.png,door,{track},2026-05-04T09:00:{second:02}Z")
+    (tmp_path / "list.csv").write_text("\n".join(rows))
+    store = Gallery(tmp_path / "store")
+    store.add(tmp_path / "list.csv", model=toy)
+    first, second = People(store).list()
+    assert (first.items[0].time.second, second.items[0].time.second) == (0, 5)
+
+
 def test_decisions_are_obeyed_and_outlast_adding_and_reindex(site, tmp_path, cli):
     ids, people = ids_by_person(site), People(site)
     assert cli("decide", "same", site.path, *ids[0], *ids[1]).status == 0

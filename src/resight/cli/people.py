@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, Typer
 
+import resight
 from resight.cli.options import AfterOption, BeforeOption, CamerasOption, JsonOption, StoreArgument
 from resight.cli.output import ITEM_HEADER, item_cells, print_json, print_table
 from resight.errors import ResightError
@@ -14,16 +15,9 @@ from resight.errors import ResightError
 if TYPE_CHECKING:
     from resight.people.person import Person, Question
     from resight.store.decisions import Decision
-    from resight.workflows.people import People
 
 decide = Typer(no_args_is_help=True, rich_markup_mode=None, help="Record which items show the same person.")
 ItemsArgument = Annotated[list[str], Argument(metavar="ITEM...", help="Ids from `people` or a search.")]
-
-
-def _open(store: Path) -> "People":
-    from resight.workflows.people import People  # Needs the gallery extra, and is slow to import.
-
-    return People(store)
 
 
 def people(
@@ -42,7 +36,7 @@ def people(
     """Group a store's items into people, and show each one's path."""
     if sum(map(bool, (camera or after or before, questions, export))) > 1:
         raise ResightError("--questions, --export and the filters do separate things. Give one of them.")
-    opened = _open(store)
+    opened = resight.People(store)
     if export:
         count = opened.export(export)
         if as_json:
@@ -94,7 +88,7 @@ def _show_questions(questions: Sequence["Question"], as_json: bool) -> None:
 @decide.command()
 def same(store: StoreArgument, items: ItemsArgument, as_json: JsonOption = False) -> None:
     """Confirm that the items are one person. This also merges two people."""
-    _show_decision("Recorded", _open(store).same(items), as_json)
+    _show_decision("Recorded", resight.People(store).same(items), as_json)
 
 
 @decide.command()
@@ -112,7 +106,7 @@ def different(
         if len(items) != 2:
             raise ResightError("Give exactly two items, or name the other person's items with --from.")
         items, others = items[:1], items[1:]
-    _show_decision("Recorded", _open(store).different(items, others), as_json)
+    _show_decision("Recorded", resight.People(store).different(items, others), as_json)
 
 
 @decide.command()
@@ -122,13 +116,13 @@ def undo(
     as_json: JsonOption = False,
 ) -> None:
     """Take back a decision."""
-    _show_decision("Took back", _open(store).undo(number), as_json)
+    _show_decision("Took back", resight.People(store).undo(number), as_json)
 
 
 @decide.command("list")
 def list_decisions(store: StoreArgument, as_json: JsonOption = False) -> None:
     """List the decisions, oldest first."""
-    decisions = _open(store).decisions()
+    decisions = resight.People(store).decisions()
     if as_json:
         print_json({"decisions": [decision.to_json() for decision in decisions]})
     else:

@@ -139,13 +139,11 @@ class StoreSearch(Store):
         entries.sort(
             key=lambda entry: (entry.item.file, entry.item.first, entry.item.track or 0, entry.item.id)
         )
-        gallery, seen_by = (
-            np.array([entry.mean for entry in entries]),
-            [entry.item.camera for entry in entries],
-        )
-        space = Space(
-            np.vstack([biases.remove(gallery, seen_by) if biases else gallery, query]), metric, whitening
-        )
+        seen_by = [entry.item.camera for entry in entries]
+        gallery = np.array([entry.mean for entry in entries])
+        if biases:
+            gallery = biases.remove(gallery, seen_by)
+        space = Space(np.vstack([gallery, query]), metric, whitening)
         all_cameras = np.array([*seen_by, cameras[0] or folder.query_camera(name)])
         order, distances = next(nearest_items(space, len(gallery), top, rerank, self.model.info, all_cameras))
         return [

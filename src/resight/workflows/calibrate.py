@@ -119,13 +119,18 @@ def _confirmed_people(store: Store) -> Embeddings:
     person_of = {
         item: ids[0] for ids in Constraints(read_log(store.folder).decisions).groups() for item in ids
     }
+    if not person_of:
+        raise ResightError(
+            f"{store.folder} has no confirmed people. Give a labelled dataset, or confirm "
+            f"{FEWEST_IDENTITIES} or more people on the page or with `resight decide`."
+        )
     vectors, labels = [], []
     for batch in store.entries(Selection(ids=tuple(person_of))):
         for item, own, crops, _ in batch:
             vectors.append(own)
             camera = camera_key(item.camera)
             labels += [(person_of[item.id], pixel_hash(open_crop(crop)), camera, item.id) for crop in crops]
-    identities, digests, cameras, tracks = np.array(labels, str).reshape(-1, 4).T
+    identities, digests, cameras, tracks = np.array(labels, str).T
     unseen = _unseen(store, identities.tolist(), digests.tolist(), store.folder, "confirmed people")
     rows = Embeddings(np.vstack(vectors), identities=identities, cameras=cameras, tracks=tracks)
     return rows.rows(np.isin(np.arange(len(identities)), unseen))
