@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
@@ -116,13 +117,21 @@ def test_names_stay_text_in_csv(client, store, query, tmp_path):
     assert (row["camera"], row["path"]) == ("'=1+1", str(tmp_path / 'Zoë,"x".jpg'))
 
 
-def test_the_table_gives_local_time_and_the_offset_into_the_file(site):
+@pytest.fixture
+def computer_in_utc(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def test_the_table_gives_local_time_and_the_offset_into_the_file(site, computer_in_utc):
     first, second, third = ids_of(site, 2)
     answer = client_of(site).post("/api/search.csv", data={"items": [first, third], "top": 1})
     result, confirmed = table_rows(answer.content)
     assert (result["item"], result["offset"]) == (second, "0:00.3")
-    (item,) = (item for item in site.items() if item.id == second)
-    assert result["time"] == item.local_time.isoformat()
+    assert result["time"] == "2026-05-04T09:31:00.300000+02:00"
     assert (confirmed["item"], confirmed["rank"], confirmed["confirmed"]) == (third, "", "True")
 
 

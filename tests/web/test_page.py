@@ -277,13 +277,16 @@ def test_the_stored_crops_stand_in_for_a_recording_that_is_gone(visit, toy, tmp_
     page.wait_for_function("() => document.querySelector('.stage img').naturalHeight === 128")
 
 
-def test_a_long_track_is_watched_in_parts(visit, toy, tmp_path, monkeypatch):
+def test_a_long_track_is_watched_in_parts_and_as_webm(visit, toy, tmp_path, monkeypatch):
     monkeypatch.setattr("resight.web.routes.items.CLIP_SECONDS", 2)
     store = filmed_store(tmp_path, toy, ["door"], {1: (1, 26)})
     page = visit(store, f"open={ids_of(store, 1)[0]}")
     caption = page.locator(".stage video + p")
     before = caption.inner_text()
-    caption.get_by_role("button").last.click()
+    page.route("**/clip?*", lambda route: route.continue_(url=route.request.url.replace("=mp4", "=webm")))
+    with page.expect_response("**/clip?*") as answer:
+        caption.get_by_role("button").last.click()
+    assert answer.value.headers["content-type"] == "video/webm"
     assert caption.inner_text() != before
     assert page.locator("video").evaluate("video => video.play().then(() => video.duration)") <= 2.2
 

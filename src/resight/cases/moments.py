@@ -12,6 +12,7 @@ from resight.errors import ResightError
 from resight.ingest.recognition import recording_path
 from resight.store.items import Entry, Item
 from resight.store.store import Store
+from resight.video.clips import make_clip
 
 # A clip starts this long before its track and ends this long after it.
 MARGIN_SECONDS = 1.0
@@ -43,10 +44,6 @@ def track_clip(
     """A video file of a track with its box drawn in. The last three arguments are those of `make_clip`."""
     if entry.item.track is None:
         raise NoRecording("This sighting is a still picture.")
-    try:
-        from resight.video.clips import make_clip
-    except ModuleNotFoundError as error:
-        raise NoRecording('Clips need the video extra: pip install ".[video]".') from error
     path = _recording(store, entry.item)
     try:
         clip = make_clip(path, period, entry.boxes, container_format, before_frame)

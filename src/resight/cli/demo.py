@@ -15,7 +15,7 @@ def demo(
     model: ModelOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Search a cast of drawn figures. With the video extra, also film them and export a case."""
+    """Search a cast of drawn figures. With the extra gallery or web, also film them and export a case."""
     from resight.workflows.demo import REPORT, SCREENSHOT, STORE, can_film, demo, demo_case
 
     searches = demo(out, model=model)
@@ -24,7 +24,7 @@ def demo(
         "\nA file's name starts with its person. To see %d searches, open %s", len(searches), out / REPORT
     )
     if not can_film():
-        log.info('To follow a figure through video as well, run: pip install ".[video,web]"')
+        log.info('To follow a figure through video as well, run: pip install ".[web]"')
         return
     log.info("\nFilming figures with three cameras, and following one of them.")
     case = demo_case(out, model=model)

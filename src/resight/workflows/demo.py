@@ -13,7 +13,7 @@ from resight.arrays import Pixels
 from resight.data import site
 from resight.data.figures import draw_dataset
 from resight.data.layouts import read_dataset
-from resight.embedding.files import ModelSource
+from resight.embedding.files import ModelSource, load
 from resight.formats.atomic import atomic_path, check_output_folder, write_text
 from resight.search.hits import Hits
 from resight.workflows.search import search, search_each
@@ -44,7 +44,7 @@ def demo(out: str | Path = FOLDER, *, model: ModelSource = None) -> list[Hits]:
 
 
 def can_film() -> bool:
-    """Whether the packages for video and for a store are installed."""
+    """Whether the gallery extra, which reads video and keeps a store, is installed."""
     return all(find_spec(package) for package in ("av", "filelock"))
 
 
@@ -60,7 +60,7 @@ def demo_case(out: str | Path = FOLDER, *, model: str | Path | None = None) -> "
 
     folder, walks = Path(out), site.plan_walks()
     store = Gallery(folder / STORE)
-    if store.path.exists():  # An earlier demo may have used another model.
+    if store.path.exists() and store.info()["model"] != load(model).info.fingerprint:
         store.reindex(model)
     for camera in site.CAMERA_NAMES:
         video, boxes = _record(folder / FOOTAGE, camera, walks[camera])
@@ -70,15 +70,20 @@ def demo_case(out: str | Path = FOLDER, *, model: str | Path | None = None) -> "
     screenshot = next(islice(site.film(first_camera, walks[first_camera]), SCREENSHOT_FRAME, None))
     screenshot.image.save(folder / SCREENSHOT)
     hits = search(screenshot.image, store.path, box=screenshot.boxes[SOUGHT], top=store.info()["items"])
-    sightings = [hit.item.id for hit in hits if hit.item and hit.item.track == SOUGHT]
+    # A user may have added footage of their own to the store since an earlier demo.
+    drawn = {
+        item.id for item in store.items(source=folder / FOOTAGE) if item.track == SOUGHT and not item.gone
+    }
+    ranks = {hit.item.id: hit.rank for hit in hits if hit.item and hit.item.id in drawn}
+    sightings = list(ranks)
     if len(sightings) > 1:
         People(store.path).same(sightings)
 
     summary = folder / CASE / SUMMARY
     if summary.exists() and TITLE in summary.read_text("utf-8"):
         shutil.rmtree(folder / CASE)
-    ranks = ", ".join(str(hit.rank) for hit in hits if hit.item and hit.item.id in sightings)
-    notes = f"A search with one frame from the {first_camera} ranked these sightings {ranks} of {len(hits)}."
+    places = ", ".join(map(str, ranks.values()))
+    notes = f"A search with one frame from the {first_camera} ranked these sightings {places} of {len(hits)}."
     return export_case(store.path, sightings, folder / CASE, title=TITLE, notes=notes)
 
 
