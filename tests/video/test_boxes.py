@@ -46,6 +46,13 @@ FORMS = {
     "pandas' column numbers": "0,1,2,3,4,5\n" + MOT,
     "frames from 0": "1,7,10.5,20,30,40\n0,7,111,20,30,40\n",
     "centres": "frame,id,xc,yc,w,h\n1,7,126,40,30,40\n2,7,25.5,40,30,40\n",
+    "centres and a place in the world": "frame,id,bb_cx,bb_cy,bb_w,bb_h,x,y,z\n"
+    "1,7,126,40,30,40,-1,-1,-1\n2,7,25.5,40,30,40,-1,-1,-1\n",
+    "a car, by name": "frame,id,x,y,w,h,name\n" + MOT.replace("\n", ",person\n") + "2,8,1,1,9,9,car\n",
+    "people's names": "frame,id,x,y,w,h,name\n" + MOT.replace("\n", ",Ann\n"),
+    "MOT's classes, named": "frame,id,x,y,w,h,class,visibility\n"
+    + MOT.replace("\n", ",7,1\n")
+    + "2,8,1,1,9,9,3,1\n",
     "corners": "frame,id,x1,y1,x2,y2\n1,7,111,20,141,60\n2,7,10.5,20,40.5,60\n",
     "corners from 0": "frame,id,x0,y0,x1,y1\n1,7,111,20,141,60\n2,7,10.5,20,40.5,60\n",
     "another order": ",Height,Track ID,Top,Left,Frame,Width (px)\n0,40,7,20,111,1,30\n1,40,7,20,10.5,2,30\n",

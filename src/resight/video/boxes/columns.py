@@ -29,7 +29,9 @@ SPELLINGS = {
     "width": r"w|width",
     "height": r"h|height",
     "score": r"conf|confidence|score",
-    "class name": r"(class|cls|category)name|label",
+    "class name": r"(class|cls|category)(name|label)|label|(object|obj)(class|type|label)",
+    # These may name each person instead, so they count only if some cell says "person".
+    "class or name": r"name|type",
     "class": r"(class|cls|category)(id)?",
     "visibility": r"vis|visibility|visibilityratio",
 }
@@ -109,6 +111,9 @@ def _named_places(path: Path, header: FirstRow) -> dict[str, int]:
             places.setdefault(name, place)
     if "right" not in places and {"x0", "y0", "x1", "y1"} <= set(header.cells):
         places |= dict(zip(SHAPES[0], map(header.cells.index, ("x0", "y0", "x1", "y1")), strict=True))
+    # Beside a box's centre, a bare x and y may be MOTChallenge's position in the world.
+    if {"centre x", "centre y", "width", "height", "left"} <= set(places):
+        del places["left"]
     if "frame" not in places:
         raise ResightError(
             f"{path} has no column 'frame'. Add one with each box's frame number; for supervision's CSVSink, "

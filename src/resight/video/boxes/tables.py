@@ -7,7 +7,7 @@ import numpy as np
 
 from resight.arrays import BoolArray, FloatArray
 from resight.errors import ResightError
-from resight.video.boxes.columns import LAYOUT, SHAPES, Columns, read_columns
+from resight.video.boxes.columns import LAYOUT, PERSON_CLASS, SHAPES, Columns, read_columns
 from resight.video.boxes.rows import BoxRows, corners_from_centres
 
 # MOTChallenge's classes for a pedestrian, a person on a vehicle and a person who is not walking.
@@ -50,7 +50,7 @@ def _with_mot_columns(values: dict[str, FloatArray]) -> dict[str, FloatArray]:
     # Trackers that number classes from 0 put other things than visibility in the ninth column.
     visibilities = ninth[eighth > 0]
     if (eighth != 0).all() and len(visibilities) and ((visibilities >= 0) & (visibilities <= 1)).all():
-        return values | {"mot class": eighth, "visibility": ninth}
+        return values | {"class": eighth, "visibility": ninth}
     return values | {"class": eighth}
 
 
@@ -105,10 +105,11 @@ def _scores(values: dict[str, FloatArray]) -> tuple[FloatArray, BoolArray]:
 
 def _are_people(values: dict[str, FloatArray]) -> BoolArray:
     """Whether each box is of a person, or of no stated class."""
-    for name in ("mot class", "class name", "class"):
+    is_named = "class or name" in values and (values["class or name"] == PERSON_CLASS).any()
+    for name in ("class name", "class", *(["class or name"] if is_named else [])):
         if name in values and (stated := values[name] >= 0).any():
             classes = values[name]
-            # YOLO's classes count from 0 and COCO's own from 1. Both begin with the person.
-            people = MOT_PEOPLE if name == "mot class" else [0 if (classes == 0).any() else 1]
+            # YOLO's classes count from 0, and COCO's and MOTChallenge's from 1. All begin with the person.
+            people = (0,) if (classes == 0).any() else MOT_PEOPLE if "visibility" in values else (1,)
             return ~stated | np.isin(classes, people)
     return np.ones(len(values["frame"]), bool)
