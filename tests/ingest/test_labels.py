@@ -36,6 +36,8 @@ def written(labels):
             "260504",
         ),
         *("2026-05-04T09", "2026_05_04/0930", "May 2026", "4th May", "Monday", "export_20260504", "week 19"),
+        *("2026-05-04_to_2026-05-05", "2026-05-04 09.30 AM", "date=2026-05-04/hour=09", "2026-05-04/AM"),
+        *("2026Y05M04D09H", "2026年05月04日", "4 Mai 2026"),
     ],
 )
 def test_a_date_is_never_a_camera(date):
@@ -78,6 +80,8 @@ def test_cameras_of_one_name_at_two_sites_stay_apart():
         "192.168.1.64_01_20260504093000000.mp4",
         "2026-05-04/093000.mp4",
         "2026/05/04/09/30.00.mp4",
+        "2026-05-04/09/door/30.00.mp4",
+        "door/2026-05-04/001/dav/09/09.30.00-09.31.00[M][0@0][0].dav",
     ],
 )
 def test_a_time_in_a_name_needs_a_zone(name):
@@ -100,6 +104,13 @@ def test_doubtful_names_give_no_time(name):
 def test_an_offset_in_a_name_goes_before_the_given_zone(ending, offset):
     (labels,) = labels_of(f"20260504{ending}.mp4", zone=BERLIN)
     assert labels.start.isoformat().startswith(f"2026-05-04T09:30:00{offset}")
+
+
+def test_names_of_six_digits_are_times_unless_they_count_up():
+    times = labels_of("2026-05-04/000000.mp4", "2026-05-04/000010.mp4", zone=BERLIN)
+    assert [labels.start.second for labels in times] == [0, 10]
+    counts = labels_of("2026-05-04/001200.mp4", "2026-05-04/001201.mp4", zone=BERLIN)
+    assert [labels.start for labels in counts] == [None, None]
 
 
 def test_numbered_parts_do_not_all_start_with_their_recording():

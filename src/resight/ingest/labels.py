@@ -15,7 +15,7 @@ from resight.data.folders import camera_in_name
 from resight.data.images import FORMATS
 from resight.formats.times import in_zone, show_time
 from resight.ingest.discovery import Found
-from resight.ingest.names import camera_folders, channel_in_name, time_in_name
+from resight.ingest.names import camera_folders, channel_in_name, time_in_name, time_in_path
 
 # Apple's tag keeps the offset from UTC, and survives an export that rewrites the other.
 TIME_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
@@ -69,10 +69,9 @@ def label_videos(
     read = wanted | {earlier for earlier, path in pairwise(found.videos) if path in wanted}
     folders = _folder_cameras(found.subfolders)
     cameras = {path: _video_camera(path, folders[path]) for path in read}
+    per_folder = Counter(path.parent for path in found.videos)
     # The name goes first because exporting a video often rewrites the tag.
-    times = {
-        path: {NAME: _time_in_path(path, found.subfolders[path]), TAG: _tagged_time(path)} for path in read
-    }
+    times = {path: {NAME: _named_time(path, found, per_folder), TAG: _tagged_time(path)} for path in read}
     shared = _forget_shared_times(times, {path: camera or name for path, (name, _) in cameras.items()})
     labels = {}
     for path in [video for video in found.videos if video in wanted]:
@@ -128,13 +127,16 @@ def _folder_cameras(subfolders: Mapping[Path, tuple[str, ...]]) -> dict[Path, st
     return {path: "/".join(chain if uses[chain[-1:]] > 1 else chain[-1:]) for path, chain in chains.items()}
 
 
-def _time_in_path(path: Path, subfolders: tuple[str, ...]) -> datetime | None:
-    """The time in a file's name, or in it and its folders together, as in `2026-05-04/093000.mp4`."""
-    folders = "/".join(subfolders)
-    # A time in the folders alone may be when they were exported, and 000001.mp4 is a count.
-    if (time := time_in_name(path.name)) or time_in_name(folders) or path.name.startswith("000"):
-        return time
-    return time_in_name(f"{folders}/{path.name}")
+def _named_time(path: Path, found: Found, per_folder: Counter[Path]) -> datetime | None:
+    """The time in a video's name, or in it and its folders together, as in `2026-05-04/093000.mp4`."""
+    if (stem := path.stem).isdecimal() and len(stem) == len("HHMMSS"):
+        # Such a name is a count if the next or the last number is there too, or may be about to come.
+        neighbours = (path.with_stem(f"{int(stem) + step:06}") for step in (-1, 1))
+        if any(other in found.subfolders for other in neighbours) or (
+            int(stem) <= 1 and per_folder[path.parent] == 1
+        ):
+            return None
+    return time_in_name(path.name) or time_in_path(found.subfolders[path], path.name)
 
 
 def _tagged_time(path: Path) -> datetime | None:

@@ -30,6 +30,8 @@ NUMBERS = r"([\d\W_]|(?<=\d)(st|nd|rd|th))*"
 DATE = re.compile(
     r"""(?<!\d)(?<!\d\.)(?:
         (?:19|20)\d\d [-_.]? [01]\d [-_.]? [0-3]\d (?:[-_.T ]? \d\d (?:[-_.:]?\d\d){0,2} Z?)?
+        | \d{4} [Y年년] \ ? \d\d? [M月월] (?:\ ? \d\d? [D日일] (?:\d\d? [H時时])?)?
+        | \d\d?\.? \  [^\W\d_]{3,10}\.? \  (?:19|20)\d\d
         | (?:\d\d?|\d{4}) (?P<mark>[-_.]) \d\d? (?P=mark) (?:\d{4}|\d\d?)
     )(?!\.?\d)""",
     re.VERBOSE,
@@ -40,6 +42,14 @@ PERIOD = re.compile(
         | {NUMBERS} (({MONTHS}|{DAYS}|day|week) {NUMBERS})+""",
     re.VERBOSE | re.IGNORECASE,
 )
+# What is left of a range of dates, and the names of days and hours below a date's folder.
+TIME_WORDS = re.compile(
+    r"([\d\W_h]|from|to|until|[ap]m|date|time|hour|morning|afternoon|evening|night|[日時时])*", re.IGNORECASE
+)
+# A date in a path, and a file's name that is a time of day or, in a folder for each hour, the rest of one.
+DAY_FOLDER = re.compile(r"(?<!\d)((?:19|20)\d\d)[-_./]?(\d\d)[-_./]?(\d\d)(?=/)(?:/(\d\d)(?=/))?")
+CLOCK_NAME = re.compile(r"\d\d[-_.:h]?\d\d[-_.:m]?\d\d(?!\d)")
+MINUTES_NAME = re.compile(r"\d\d[-_.m]\d\d(?!\d)")
 # Folders that recorders, memory cards and people make whatever the camera.
 GENERAL_FOLDER = re.compile(
     r"(video|record|recording|clip|download|segment|event|file|stream|cam|camera)s?|footage|media|data"
@@ -69,6 +79,20 @@ def time_in_name(name: str) -> datetime | None:
     return None
 
 
+def time_in_path(folders: Sequence[str], name: str) -> datetime | None:
+    """The time from a file whose name gives the time of day, and a folder above it the date.
+
+    >>> str(time_in_path(["2026-05-04", "09", "door"], "30.10.mp4"))
+    '2026-05-04 09:30:10'
+    """
+    if not (days := DAY_FOLDER.findall("/".join(folders) + "/")):
+        return None
+    year, month, day, hour = days[-1]
+    if CLOCK_NAME.match(name):
+        return time_in_name(f"{year}{month}{day} {name}")
+    return time_in_name(f"{year}{month}{day} {hour}{name}") if hour and MINUTES_NAME.match(name) else None
+
+
 def channel_in_name(name: str) -> str:
     """A recorder's channel, or empty text.
 
@@ -94,7 +118,7 @@ def camera_folders(folders: Sequence[str]) -> tuple[str, ...]:
         if name != folder:
             name, below_date = name.strip("-_.() "), True
         # Below a date, a bare number is a month, a day or an hour.
-        is_time = below_date and re.fullmatch(r"[\d\W_h]*", name)
+        is_time = below_date and TIME_WORDS.fullmatch(name)
         if name and not (
             is_time or GENERAL_FOLDER.fullmatch(name) or (names and STREAM_FOLDER.fullmatch(name))
         ):
