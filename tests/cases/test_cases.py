@@ -66,6 +66,10 @@ def test_an_overwritten_recording_gives_crops_and_a_note_instead_of_a_clip(site,
     assert (tmp_path / "case" / row["crop"]).exists()
 
 
+def test_a_case_of_one_item_points_to_the_suggested_ones(site, cli, tmp_path):
+    assert "--suggested" in cli("case", site.path, ids_of(site, 1)[0], "-o", tmp_path / "case").err
+
+
 def test_a_clip_that_is_cut_short_says_so(site, tmp_path, monkeypatch):
     monkeypatch.setattr(case_module, "CLIP_SECONDS", 0.45)
     (sighting,) = resight.export_case(site, ids_of(site, 1)[0], tmp_path / "case").sightings

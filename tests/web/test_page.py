@@ -151,6 +151,8 @@ def test_back_and_reload_return_to_a_search_with_its_picture_and_filters(visit, 
     page.get_by_role("checkbox", name="door").check()
     settled(page, "of 3 sightings")
     before = shown(page)
+    page.keyboard.press("Escape")
+    expect(page.locator(".face").first).to_be_focused()
     page.get_by_role("button", name="Find this person").last.click()
     settled(page, "of 2 sightings")
     for step in (page.go_back, page.reload):
@@ -308,6 +310,18 @@ def test_people_are_confirmed_split_and_merged(visit, site):
     settled(page, "3 people")
     expect(page.locator(".badge")).to_have_text(["✓ Confirmed", "Suggested", "Suggested"])
     assert people.confirmed() == [ids]
+
+
+def test_splitting_a_wrong_merge_one_by_one_leaves_the_other_person_whole(visit, site):
+    people, kept, wrong = resight.People(site.path), ids_of(site, 1), ids_of(site, 2)
+    people.same(kept + wrong)
+    page = visit(site, f"view=people&person={kept[0]}")
+    expect(page.locator(".card").first).to_contain_text("Reference")
+    for item in wrong:
+        page.locator(f'.face[data-item="{item}"]').focus()
+        press(page, "n")
+    assert shown(page) == kept
+    assert [item.id for item in people.of(wrong[0]).items] == wrong
 
 
 def test_answering_pairs_labels_everyone(visit, site):

@@ -6,7 +6,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 
 from resight.data.figures import CAMERAS, Figure, Pose, cut_out, invent
 
@@ -74,6 +74,13 @@ def film(camera: str, walks: list[Walk]) -> Iterator[DrawnFrame]:
                 frame.image.paste(body, corner, body)
                 frame.boxes[walk.person] = (*corner, *body.size)
         yield frame
+
+
+def with_grain(image: Image.Image) -> Image.Image:
+    """A frame with a camera's blur and noise. Without them, the default detector sees no people in it."""
+    blurred = np.asarray(image.filter(ImageFilter.GaussianBlur(1.0)))
+    noise = np.random.default_rng(0).normal(0, 5, (image.height, image.width, 1))
+    return Image.fromarray((blurred + noise).clip(0, 255).astype(np.uint8))
 
 
 def _background(camera: str) -> Image.Image:

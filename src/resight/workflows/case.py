@@ -7,7 +7,7 @@ from pathlib import Path
 
 from resight.errors import ResightError, needs_extra
 from resight.formats.times import parse_zone
-from resight.progress import progress_bar
+from resight.progress import log, progress_bar
 
 with needs_extra("gallery", "A case"):
     from resight.cases.case import Case, CaseFile, Sighting, case_files, list_sightings
@@ -47,7 +47,7 @@ def export_case(
     """Write the clips, the crops, a table and a summary page for one person.
 
     Args:
-        items: The ids of the person's items, or a person's id. Items confirmed with them are included.
+        items: Ids of the person's items, which count as confirmed. Items confirmed with them are included.
         out: A new or empty folder, or a new file whose name ends in `.zip`.
         suggested: Also include the items that are only suggested to be this person, marked as unconfirmed.
         timezone: The zone to give times in, such as `Europe/Berlin`. By default, this computer's.
@@ -66,6 +66,10 @@ def export_case(
                 f"Items {item} and {min(parted)} were decided to be different people. Leave one of them out."
             )
     grouped = [each.id for item in ids for each in people.of(item).items] if suggested else []
+    if not suggested and len(known.same) == 1:
+        log.warning(
+            "No other item is confirmed with %s. To include the suggested ones, add --suggested.", ids[0]
+        )
     unconfirmed = [item for item in grouped if item not in known.different]
     case = Case(known.same, unconfirmed, title=title, notes=notes, zone=zone)
     sightings = list_sightings(opened, case)

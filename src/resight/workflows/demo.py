@@ -67,9 +67,10 @@ def demo_case(out: str | Path = FOLDER, *, model: str | Path | None = None) -> "
         store.add(video, boxes=boxes, camera=camera, start=START, model=model)
 
     first_camera = site.CAMERA_NAMES[0]
-    screenshot = next(islice(site.film(first_camera, walks[first_camera]), SCREENSHOT_FRAME, None))
-    screenshot.image.save(folder / SCREENSHOT)
-    hits = search(screenshot.image, store.path, box=screenshot.boxes[SOUGHT], top=store.info()["items"])
+    frame = next(islice(site.film(first_camera, walks[first_camera]), SCREENSHOT_FRAME, None))
+    screenshot = site.with_grain(frame.image)
+    screenshot.save(folder / SCREENSHOT)
+    hits = search(screenshot, store.path, box=frame.boxes[SOUGHT], top=store.info()["items"])
     # A user may have added footage of their own to the store since an earlier demo.
     drawn = {
         item.id for item in store.items(source=folder / FOOTAGE) if item.track == SOUGHT and not item.gone

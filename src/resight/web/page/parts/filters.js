@@ -3,6 +3,7 @@
 import { go } from "../core/address.js";
 import { byId, byName, counted, make } from "../core/dom.js";
 import { period } from "../core/times.js";
+import { focusCard } from "./cards.js";
 
 export const DEFAULT_TOP = 24;
 const form = byId("filters");
@@ -91,4 +92,8 @@ function closeMenus(except) {
 }
 document.addEventListener("pointerdown", (event) => closeMenus(event.target));
 document.addEventListener("focusin", (event) => closeMenus(event.target));
-form.addEventListener("keydown", (event) => event.key === "Escape" && closeMenus(null));
+form.addEventListener("keydown", (event) => {
+  if (event.key !== "Escape") return;
+  closeMenus(null);
+  focusCard(0);
+});

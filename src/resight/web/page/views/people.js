@@ -94,9 +94,9 @@ export async function peopleView(state, info) {
     mergeTools.replaceChildren(...(selected.size ? [button("Select none", clear, "link"), mergeButton] : []));
   };
   showMergeTools();
-  const actionsFor = ({ person }) => [
+  const actionsFor = ({ person, confirmed }) => [
     ...(info.read_only ? [] : [selectAction(selected, person, showMergeTools)]),
-    findAction(person),
+    findAction(confirmed[0]?.[0] ?? person),
   ];
   const advice = total
     ? `${confirmed.toLocaleString()} confirmed, ${suggested.toLocaleString()} suggested by appearance, and ${(total - confirmed - suggested).toLocaleString()} seen once. Open one to check it.`

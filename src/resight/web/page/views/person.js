@@ -20,15 +20,18 @@ export async function personView(state, info) {
     items.length === 1 ? items : (person.confirmed.toSorted((a, b) => b.length - a.length)[0] ?? []);
   const canDecide = !info.read_only && items.length > 1;
 
-  const split = (leaving) => {
-    const staying = items.filter((item) => !leaving.includes(item));
-    const anchor = staying.find((item) => core.includes(item)) ?? staying[0];
-    return decide([different(leaving, staying)], `Split off ${counted(leaving.length, "sighting")}.`, {
-      person: anchor,
-    });
+  // A split is stored against this one sighting, which the user can see. Stored against all that stay, it would
+  // also part the sighting from others of its own person that are still waiting to be split off.
+  const reference = core.length && !core.includes(state.person) ? core[0] : state.person;
+  const split = (chosen) => {
+    const leaving = chosen.includes(reference) ? items.filter((item) => !chosen.includes(item)) : chosen;
+    const message = `Split off ${counted(leaving.length, "sighting")}.`;
+    return decide([different(leaving, [reference])], message, { person: reference });
   };
   const confirm = (chosen) =>
-    decide([same(chosen)], `Confirmed ${chosen.length} sightings as one person.`, { person: chosen[0] });
+    decide([same(chosen)], `Confirmed ${chosen.length} sightings as one person.`, {
+      person: chosen.includes(reference) ? reference : chosen[0],
+    });
 
   const selected = new Set();
   const tools = make("div.group");
@@ -55,18 +58,19 @@ export async function personView(state, info) {
     sighting,
     status: core.includes(sighting.item) ? "confirmed" : "suggested",
     label: stepLabel(index),
-    actions: canDecide ? [rejectAction(() => split([sighting.item]))] : [],
+    actions: canDecide && sighting.item !== reference ? [rejectAction(() => split([sighting.item]))] : [],
   }));
   const cardOf = (entry) =>
     sightingCard({
       ...entry,
+      label: canDecide && entry.sighting.item === reference ? `${entry.label} · Reference` : entry.label,
       actions: canDecide ? [selectAction(selected, entry.sighting.item, showTools), ...entry.actions] : [],
     });
   const { confirmed = [], suggested = [] } = Object.groupBy(entries, (entry) => entry.status);
   const advice = suggested.length
-    ? `${counted(suggested.length, "is", "are")} only suggested by appearance. Split off any that show someone else, then confirm the rest.`
+    ? `${counted(suggested.length, "is", "are")} only suggested by appearance. Split off any that differ from the reference, then confirm the rest.`
     : "Press “Find more” to search the store for other sightings.";
-  const findMore = button("Find more", () => newSearch({ item: [core[0] ?? items[0]] }));
+  const findMore = button("Find more", () => newSearch({ item: [reference] }));
   return {
     content: [
       button("← All people", () => go({ person: "" }), "link"),
@@ -80,6 +84,6 @@ export async function personView(state, info) {
       grid("Sightings", entries.map(cardOf)),
     ],
     lists: [entries],
-    sought: (core.length ? core : items).map((item) => cropAddress(item)),
+    sought: [...new Set([reference, ...core])].map((item) => cropAddress(item)),
   };
 }

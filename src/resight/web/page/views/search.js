@@ -67,7 +67,7 @@ function decisionsFor(state, info, confirmedIds) {
     const not = without(state.not, [item]);
     const decisions = [
       confirmedIds.length && same([confirmedIds[0], item]),
-      not.length && different(not, [...confirmedIds, item]),
+      not.length && different(not, [confirmedIds[0] ?? item]),
     ];
     const changes = { item: [...without(state.item, [item]), item], not: stores ? [] : not };
     return decide(stores ? decisions.filter(Boolean) : [], "Confirmed as the same person.", changes);
@@ -80,7 +80,7 @@ function decisionsFor(state, info, confirmedIds) {
       item: kept.length ? kept : others.slice(0, 1),
       not: stored ? state.not : [...state.not, item],
     };
-    return decide(stored ? [different([item], others)] : [], "Rejected.", changes);
+    return decide(stored ? [different([item], others.slice(0, 1))] : [], "Rejected.", changes);
   };
   return {
     confirm: (item) => confirmAction(() => confirm(item)),
