@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks.inputs import Inputs
 from benchmarks.labelled import Sighting, as_pictures, as_tracks, fill, scored_people
 from resight import Embeddings
+from resight.data.splits import spread_sample
 from resight.evaluation.calibration import Calibration, fit_calibration
 from resight.evaluation.protocol import Protocol
 from resight.evaluation.verdicts import measure_rates
@@ -29,12 +30,30 @@ def _labelled(rows: Embeddings) -> tuple[np.ndarray, Protocol]:
     return rows.vectors, Protocol.of(rows.identities, rows.cameras)
 
 
+def _calibrated(inputs: Inputs, calibration: Calibration, stored: list[Sighting]) -> StoreSearch:
+    store = StoreSearch(fill(inputs.work / "verdicts", stored))
+    (store.data / CALIBRATION).write_text(json.dumps(asdict(calibration)))
+    return store
+
+
+def _track_outcomes(
+    inputs: Inputs, calibration: Calibration, tracks: list[Sighting]
+) -> dict[str, Counter[str]]:
+    """Search from stored tracks, with their people's tracks in other cameras and without them."""
+    store, counts = _calibrated(inputs, calibration, tracks), defaultdict(Counter)
+    for number in spread_sample(range(len(tracks)), QUERIES):
+        own = [str(other) for other, track in enumerate(tracks) if track.identity == tracks[number].identity]
+        entry = store.entry(str(number))
+        for case, left_out in {"in other cameras only": [], "absent": own}.items():
+            counts[case][store.search("", entry.vectors[:0], like=[entry], unlike=left_out).outcome] += 1
+    return counts
+
+
 def _outcomes(
     inputs: Inputs, calibration: Calibration, stored: list[Sighting], queries: list[Sighting]
 ) -> dict[str, Counter[str]]:
     """Search a store as it is, without the person's items in the query's camera, and without any of them."""
-    store = StoreSearch(fill(inputs.work / "verdicts", stored))
-    (store.data / CALIBRATION).write_text(json.dumps(asdict(calibration)))
+    store = _calibrated(inputs, calibration, stored)
     items, counts = defaultdict(dict), defaultdict(Counter)
     for number, sighting in enumerate(stored):
         items[sighting.identity][str(number)] = sighting.camera
@@ -64,6 +83,8 @@ def verdicts(inputs: Inputs) -> dict[str, Any]:
         for kind, stored in stores.items():
             for case, counts in _outcomes(inputs, calibration, stored, asked).items():
                 totals[f"{kind}, {case}"] += counts
+        for case, counts in _track_outcomes(inputs, calibration, stores["tracks"]).items():
+            totals[f"from a stored track, {case}"] += counts
     return {
         name: {outcome: round(count / counts.total(), 3) for outcome, count in sorted(counts.items())}
         for name, counts in totals.items()
