@@ -26,6 +26,11 @@ def test_confirmations_chain_and_a_rejection_holds_for_the_whole_person():
     assert constraints.apart() == [("A", "D")]
 
 
+def test_a_further_item_comes_after_all_that_were_known():
+    assert decided(["AB"]).known("AC").same == list("ABC")
+    assert decided(["AB"], ["CA"]).known("A").same == list("ABC")
+
+
 def test_a_split_leaves_the_others_together_though_their_link_ran_through_it():
     assert decided(["AB"], ["BC"], ["B", "A"]).known("A") == (list("AC"), ["B"])
 

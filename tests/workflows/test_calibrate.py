@@ -86,6 +86,13 @@ def test_an_item_is_not_its_own_match_and_rejected_items_are_none(people, labell
     assert store.search("", entry.vectors[:0], like=[entry], unlike=others).outcome == "absent"
 
 
+def test_a_search_of_nothing_does_not_say_absent(people, labelled):
+    resight.calibrate(people, labelled)
+    people.remove([item.id for item in people.items()])
+    hits = resight.search(outfit(103, 3), people)
+    assert (hits.outcome, hits.verdict) == ("uncertain", "Uncertain: nothing was searched.")
+
+
 def test_a_track_matches_by_its_nearest_crop(people, labelled):
     resight.calibrate(people, labelled)
     crops = [encode_crop(outfit(person, 1)) for person in range(201, 207)]

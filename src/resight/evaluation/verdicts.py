@@ -62,7 +62,8 @@ class Judge:
         """The verdict on a search, given whether anything matched and its smallest cosine distance."""
         if found:
             return "match"
-        if not (limits := self.calibration.absence):
+        # A search of no items, as after a mistyped date, is no evidence of absence.
+        if not (limits := self.calibration.absence) or nearest == np.inf:
             return "uncertain"
         limit = np.interp(self.seldom, np.linspace(0, 1, len(limits)), limits)
         return "absent" if nearest > limit else "uncertain"

@@ -93,6 +93,8 @@ class Hits(Sequence[Hit]):
     def verdict(self) -> str:
         """The outcome as a sentence. It is empty without a calibration."""
         among = f"among {self.searched + len(self.confirmed):,} items"
+        if self.outcome == "uncertain" and not self.searched:
+            return "Uncertain: nothing was searched."
         if self.outcome == "absent":
             return f"No match {among}. Absent: nobody in them is close to this person."
         if self.outcome == "uncertain":

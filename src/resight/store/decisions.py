@@ -80,7 +80,8 @@ class Constraints:
         self._group.update(dict.fromkeys(members, members))
 
     def _join(self, items: Sequence[str]) -> None:
-        members = self._members(items)
+        # The largest group goes first, so that a newly confirmed item comes last however it was given.
+        members = self._members(sorted(items, key=lambda item: -len(self._group.get(item, [item]))))
         self._set_group(members)
         joined = set(members)
         for item in self._apart.keys() & joined:
@@ -116,8 +117,12 @@ class Constraints:
         return sorted(pair for pair in pairs if pair[0] < pair[1])
 
     def known(self, items: Sequence[str]) -> Known:
-        """What is decided about the person whom `items` show. `same` starts with those items."""
-        same = dict.fromkeys([*items, *self._members(items)])
+        """What is decided about the person whom `items` show.
+
+        In `same`, each item is followed by those confirmed with it. Appending to `items` therefore moves no
+        earlier id, which a search relies on to keep its matches.
+        """
+        same = dict.fromkeys(each for item in items for each in [item, *self._group.get(item, ())])
         rejected = sorted({other for item in same for other in self._apart.get(item, ())})
         different = [item for item in self._members(rejected) if item not in same]
         return Known(_stored(same), _stored(different))
