@@ -1,6 +1,5 @@
 """The child process of `store/test_kills.py`, which has to be importable by name."""
 
-import importlib
 import os
 
 from resight.cli import main
@@ -13,10 +12,6 @@ def run_command(folder, arguments, pipe):
     os.chdir(folder)
     adding.EXTRACTED_AT_ONCE = adding.PICTURES_PER_COMMIT = erasure.ERASED_AT_ONCE = 8
     extract.SECONDS_PER_BATCH, packs.PACK_BYTES = 0.002, 20_000
-    if "info" in arguments:
-        importlib.import_module("lancedb")
-    elif "calibrate" in arguments:
-        importlib.import_module("resight.workflows.calibrate")
     pipe.send("starting")
     try:
         main(arguments)

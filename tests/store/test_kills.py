@@ -20,6 +20,14 @@ from resight.store.items import open_crop
 from resight.store.store import Store
 from resight.store.writer import writing
 
+# Imported once, so that the kills fall within the commands' own work.
+PRELOADED = [
+    "lancedb",
+    "resight.cli",
+    "resight.video.tracking",
+    "resight.workflows.calibrate",
+    "resight.workflows.gallery",
+]
 COMMANDS = {
     "add pictures": "gallery add store figures/bounding_box_train",
     "add a video": "gallery add store new.mp4 --boxes boxes.txt",
@@ -51,7 +59,7 @@ def site(figures, toy, tmp_path_factory):
 def run(site, command, kill_after=None):
     """The seconds that the command took, or None if it was killed first."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["resight.cli", "resight.workflows.gallery", "resight.video.tracking"])
+    context.set_forkserver_preload(PRELOADED)
     ours, theirs = context.Pipe()
     process = context.Process(target=run_command, args=(site, command.split(), theirs))
     process.start()
@@ -107,7 +115,8 @@ def test_a_killed_command_loses_nothing_and_can_be_repeated(site, name):
         assert before.keys() & after[0].keys() <= left.keys()
         if name in ("replace tracks", "relabel", "reindex"):
             assert left in (before, after[0])
-        if left != after[0] or name != "remove":
+        # Opening the store has already repeated a migration, and a finished removal would name nothing.
+        if left != after[0] or name not in ("remove", "migrate"):
             run(site, command)
         # A removal that was killed after its last commit is tidied up by whoever writes next.
         with writing(folder):
