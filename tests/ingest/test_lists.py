@@ -48,6 +48,32 @@ def test_a_track_that_gains_rows_stays_the_same_item(listed):
     assert len(Store(listed.store.path).crops(item.id)) == 6
 
 
+def test_a_track_that_gains_rows_keeps_a_time_that_was_given_otherwise(listed):
+    listed("0.jpg,door,1,", *track(5, 6), start="2020-01-01T00:00Z")
+    listed.store.relabel(listed.store.items()[1].id, start="2021-01-01T00:00Z")
+    assert listed("0.jpg,door,1,", "1.jpg,door,1,", *track(5, 6, 7), start="2027-01-01T00:00Z").updated == 2
+    assert [item.time.year for item in listed.store.items()] == [2020, 2021]
+
+
+def test_a_list_that_rolls_on_loses_nothing_and_one_that_splits_a_track_moves_its_crops(listed):
+    def crops():
+        return [len(Store(listed.store.path).crops(item.id)) for item in listed.store.items()]
+
+    listed(*track(0, 1, 2))
+    listed(*track(2, 3))
+    (item,) = listed.store.items()
+    assert (item.time.second, item.end.second, crops()[0] >= 4) == (0, 3, True)
+    listed(*track(0, 1), *track(2, 3, name=8))
+    assert crops() == [2, 2]
+
+
+def test_a_bad_or_missing_crop_is_listed_and_its_track_is_added(listed, tmp_path):
+    (tmp_path / "1.jpg").write_bytes(b"")
+    (tmp_path / "2.jpg").unlink()
+    result = listed(*track(0, 1, 2, 3))
+    assert (result.added, len(result.skipped)) == (1, 2)
+
+
 def test_a_removed_track_stays_out_with_all_its_pictures(listed, tmp_path):
     listed(*track(0, 1, 2), *track(5, name=8))
     assert listed.store.remove(source=tmp_path / "2.jpg") == 1

@@ -107,6 +107,35 @@ def test_a_removed_person_who_walks_on_into_the_new_part_stays_out(store, tmp_pa
     assert [(item.id, item.last) for item in store.items()] == [(kept.id, 7.9)]
 
 
+def test_a_removed_person_stays_out_however_often_the_file_grows(store, tmp_path, monkeypatch):
+    video, tracks = tmp_path / "rec.ts", tmp_path / "boxes.txt"
+    detect(monkeypatch, tracks, video)
+    for length in (10, 50, 80):
+        both(tracks, length)
+        store.add(record(video, frames=length))
+        if length == 10:
+            store.remove(store.items()[0].id)
+    assert [(item.first, item.last) for item in store.items()] == [(0, 7.9)]
+
+
+def test_a_removed_person_does_not_return_through_swapped_track_numbers(store, tmp_path):
+    video = record(tmp_path / "door.mp4")
+    store.add(video, boxes=both(tmp_path / "boxes.txt"))
+    removed, kept = store.items()
+    store.remove(removed.id)
+    store.add(
+        video, boxes=boxes(tmp_path / "b.txt", (1, 1, 1, 12), (1, 2, 13, 30), (2, 2, 1, 12), (2, 1, 13, 30))
+    )
+    assert store.items() == [kept]
+
+
+def test_a_video_can_be_removed_whole_after_its_last_track_went(store, tmp_path):
+    video = record(tmp_path / "rec.ts", frames=80)
+    store.add(video, boxes=boxes(tmp_path / "early.txt", (1, 1, 1, 20)))
+    assert [store.remove(store.items()[0].id), store.remove(source=video)] == [1, 0]
+    assert store.add(video, boxes=boxes(tmp_path / "late.txt", (2, 2, 41, 80))).added == 0
+
+
 @pytest.mark.parametrize("how", [{"source": "rec.ts"}, {"older_than": "0h"}])
 def test_a_video_removed_whole_stays_out_whatever_its_boxes(store, tmp_path, how):
     video = record(tmp_path / "rec.ts", frames=80)
@@ -142,9 +171,10 @@ def test_a_removed_video_stays_out_in_any_form(store, tmp_path, codec, name, cha
     assert counts(store.add(record(tmp_path / name, codec=codec, **changes), boxes=tracks)) == (0, 0, 0, 2, 0)
 
 
-def test_a_clip_cut_from_a_removed_video_stays_out(store, tmp_path):
+@pytest.mark.parametrize("how", [{"source": "door.mp4"}, {"older_than": "0h"}])
+def test_a_clip_cut_from_a_removed_video_stays_out(store, tmp_path, how):
     store.add(record(tmp_path / "door.mp4", frames=60), boxes=both(tmp_path / "boxes.txt", 20))
-    store.remove(source="door.mp4")
+    store.remove(**how)
     assert store.add(record(tmp_path / "clip.mkv", frames=50, skip=30), boxes="boxes.txt").kept_out == 2
     assert store.add("clip.mkv", boxes="boxes.txt", restore=True).added == 2
     assert store.add("door.mp4", boxes="boxes.txt").added == 0

@@ -52,7 +52,7 @@ def check_start(sources: Sources, options: AddOptions, labeller: Labeller, store
     if not options.start or len(sources.videos) < 2:
         return
     if store:
-        jobs = Planner(store, options, labeller).plan(sources.videos, lambda _: None)
+        jobs = Planner(store, sources, options, labeller).plan(sources.videos, lambda _: None)
         labels = [
             replace(job.labels, camera=job.labels.camera or job.recording.camera)
             for job in jobs
@@ -67,14 +67,18 @@ def check_start(sources: Sources, options: AddOptions, labeller: Labeller, store
 class Adding:
     """One `add` under way. The store's lock is held only during each commit."""
 
-    def __init__(self, store: Store, options: AddOptions, labeller: Labeller, finder: PeopleFinder):
+    def __init__(
+        self, store: Store, sources: Sources, options: AddOptions, labeller: Labeller, finder: PeopleFinder
+    ):
         self._store, self._options, self._finder = store, options, finder
-        self._planner = Planner(store, options, labeller)
+        self._sources = sources
+        self._planner = Planner(store, sources, options, labeller)
         self._result, self._files_read = AddResult(), 0
         self._new_videos: dict[Path, Labels] = {}
 
-    def run(self, sources: Sources) -> AddResult:
+    def run(self) -> AddResult:
         """Unreadable files are skipped and listed, unless nothing else is left."""
+        sources = self._sources
         for message in sources.found.skipped:
             self._skip(ResightError(message))
         self._add_pictures([*sources.pictures, *sources.series])

@@ -7,15 +7,16 @@ and committing a batch twice changes nothing.
 import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC
 
 from resight.errors import ResightError
 from resight.ingest.extract import Batch
-from resight.ingest.plan import Job, Work
-from resight.ingest.recognition.files import compare, identify
+from resight.ingest.plan import OVERLAP, Job, Work
+from resight.ingest.recognition.files import compare, hash_stat, identify
 from resight.ingest.recognition.removals import Removals, RemovalsCache
-from resight.ingest.recognition.tracks import SAME_MOMENT, agreements, best_matches, joined
+from resight.ingest.recognition.tracks import SAME_MOMENT, agreements, best_matches, follows, joined
 from resight.ingest.relabelling import link_with_neighbours, set_labels
 from resight.store.catalog import IN_LIST, as_list
 from resight.store.items import Entry, utc_offset_of
@@ -79,6 +80,8 @@ def _register(writer: Writer, job: Job, removals: Removals, outcome: Outcome) ->
         if stored.file and stored.kind != "series" and stored.file != source.file:
             recording = replace(recording, file=source.file)
             outcome.updated.update(item.id for item in writer.store.items(Selection(recordings=(stored.id,))))
+    elif _added_under_a_new_name(recordings, job):
+        return None
     else:
         camera, start = job.labels.camera or job.recording.camera, job.labels.start or job.recording.start
         recording = Recording(source.kind, source.file, camera=camera, start=start)
@@ -112,6 +115,17 @@ def _added_meanwhile(recordings: Recordings, job: Job) -> Recording | None:
     return None
 
 
+def _added_under_a_new_name(recordings: Recordings, job: Job) -> bool:
+    """Whether a picture was renamed after it was planned, and another `add` has stored it since."""
+    if job.source.kind != "picture" or not job.fingerprint:
+        return False
+    with suppress(OSError):
+        if hash_stat(job.source.file) == job.fingerprint.stat_hash:
+            return False
+    copies = recordings.with_hashes(job.fingerprint.hashes)
+    return any(copy.added >= job.recording.added for copy in copies)
+
+
 def _take_in(
     writer: Writer, job: Job, batch: Batch, recording: Recording, removals: Removals, outcome: Outcome
 ) -> list[Entry]:
@@ -124,7 +138,7 @@ def _take_in(
             "Check the boxes file or the detector."
         )
     scores = _scores(job, found, stored)
-    matches, barred = best_matches(scores), _barred(found, removals, scores)
+    matches, barred = best_matches(scores), _barred(found, stored, removals, scores)
     if batch.method == CROP and removals.tombstones:
         # The whole of a scene would show the person who was removed from it.
         barred = set(range(len(found)))
@@ -148,6 +162,9 @@ def _take_in(
         leaving = [old.item.id for number, old in enumerate(stored) if number not in matches.values()]
         writer.delete(leaving)
         outcome.replaced += len(leaving)
+    if not removals.whole:
+        strangers = [found[number] for number in barred - matches.keys()]
+        recording = _with_trails(writer, recording, strangers, batch.analysed)
     analysed = batch.analysed if job.work == Work.REPLACE else max(batch.analysed, recording.analysed)
     file = entries[0].item.file if entries and recording.kind == "series" else recording.file
     writer.recordings.save(
@@ -168,7 +185,7 @@ def _stored_entries(writer: Writer, job: Job, recording: Recording, found: Seque
     if job.work == Work.EXTEND and job.numbered:
         query += f" AND track {IN_LIST}"
         parameters.append(as_list(entry.item.track or 0 for entry in found))
-    elif job.work == Work.EXTEND:
+    elif job.work == Work.EXTEND and job.source.kind == "video":
         query += " AND last >= ?"
         parameters.append(min((entry.item.first for entry in found), default=FOR_EVER) - SAME_MOMENT)
     ids = tuple(row[0] for row in writer.store.query(query, parameters))
@@ -190,7 +207,9 @@ def _scores(job: Job, found: Sequence[Entry], stored: Sequence[Entry]) -> dict[t
     return agreements([entry.places for entry in found], [old.places for old in stored])
 
 
-def _barred(found: Sequence[Entry], removals: Removals, scores: dict[tuple[int, int], float]) -> set[int]:
+def _barred(
+    found: Sequence[Entry], stored: Sequence[Entry], removals: Removals, scores: dict[tuple[int, int], float]
+) -> set[int]:
     """The found entries that were removed. One that is more like a stored item is only a neighbour."""
     if not removals:
         return set()
@@ -202,7 +221,27 @@ def _barred(found: Sequence[Entry], removals: Removals, scores: dict[tuple[int, 
     for number, entry in enumerate(found):
         if removals.covers(entry.item) and not likest_stored[number]:
             barred.add(number)
+    places = [old.places for old in stored]
+    for number, entry in enumerate(found):
+        at_once = (
+            each
+            for each in removals.tombstones
+            if each[0, 0] < entry.item.last and each[-1, 0] > entry.item.first
+        )
+        if any(follows(entry.places, removed, places) for removed in at_once):
+            barred.add(number)
     return barred
+
+
+def _with_trails(writer: Writer, recording: Recording, barred: Sequence[Entry], reached: float) -> Recording:
+    """Note where removed people were last seen, so that they are known when analysis resumes there."""
+    for entry in barred:
+        if len(entry.boxes) and entry.item.last >= reached - OVERLAP:
+            writer.recordings.add_tombstone(
+                recording.id, entry.boxes[entry.boxes[:, 0] >= reached - 2 * OVERLAP]
+            )
+            recording = replace(recording, removed_items=max(recording.removed_items, 1))
+    return recording
 
 
 def _is_part_of_stored(
@@ -229,7 +268,7 @@ def _merged(writer: Writer, job: Job, old: Entry, new: Entry) -> Entry | None:
     track = found.track if job.work == Work.REPLACE else old.item.track
     item = replace(
         old.item,
-        file=new.item.file,
+        file=found.file,
         box=found.box,
         track=track,
         first=found.first,

@@ -60,7 +60,7 @@ def extract_pictures(
     for job in jobs:
         try:
             read.append(
-                (job, _read_series(job) if job.source.kind == "series" else _read_picture(job, finder))
+                (job, _read_series(job, skip) if job.source.kind == "series" else _read_picture(job, finder))
             )
         except (ResightError, OSError) as error:
             skip(error)
@@ -81,19 +81,27 @@ def _read_picture(job: Job, finder: PeopleFinder) -> Batch:
     )
 
 
-def _read_series(job: Job) -> Batch:
-    """One track, from pictures spread over the series. The largest is its best crop."""
+def _read_series(job: Job, skip: Skip) -> Batch:
+    """One track, from readable pictures spread over the series. The largest is its best crop."""
     assert job.fingerprint
-    rows, members = job.source.rows, job.fingerprint.members
-    chosen = [(rows[n], *_read_as_planned(rows[n], members[n][0])) for n in spread(len(rows))]
+    rows, members, chosen = job.source.rows, job.fingerprint.members, []
+    preferred = spread(len(rows))
+    for number in (*preferred, *(n for n in range(len(rows)) if n not in preferred)):
+        try:
+            chosen.append((rows[number], *_read_as_planned(rows[number], members[number][0])))
+        except (ResightError, OSError) as error:
+            skip(error)
+        if len(chosen) == len(preferred):
+            break
+    if not chosen:
+        raise ResightError(f"No picture of track {job.source.track} can be read. Replace them.")
     chosen.sort(key=lambda each: -each[2].width * each[2].height)
-    best, _, image = chosen[0]
-
-    def seconds(row: Source) -> float:
-        return (row.start - job.source.start).total_seconds() if row.start and job.source.start else 0.0
+    (best, _, image), seconds = chosen[0], job.source.seconds_until
 
     item = _item(best.file, [0, 0, *image.size])
-    item = replace(item, track=job.source.track, best=seconds(best), last=max(map(seconds, rows)))
+    item = replace(
+        item, track=job.source.track, first=seconds(rows[0]), best=seconds(best), last=max(map(seconds, rows))
+    )
     return Batch([Entry(item, NO_VECTORS, [_whole_crop(data, image) for _, data, image in chosen])], CROP)
 
 

@@ -20,7 +20,7 @@ from resight.ingest.recognition.files import (
     same_picture,
 )
 from resight.ingest.recognition.removals import Removals, RemovalsCache, removals_from_overlapping
-from resight.ingest.sources import AddOptions, Source
+from resight.ingest.sources import AddOptions, Source, Sources
 from resight.store.catalog import short_hash
 from resight.store.recordings import CROP, FOR_EVER, Recording, Recordings, hash_path
 from resight.store.store import Store
@@ -78,9 +78,12 @@ class Job:
 class Planner:
     """Plans one `add`. It remembers which recordings are spoken for, so that no two files claim one."""
 
-    def __init__(self, store: Store, options: AddOptions, labeller: Labeller):
+    def __init__(self, store: Store, sources: Sources, options: AddOptions, labeller: Labeller):
         self._store, self._options, self._labeller = store, options, labeller
         self._claimed: set[int] = set()
+        # By the hash of a path, the camera of the recording that was there when this add began.
+        self._cameras_at: dict[int, str] = {}
+        self._listed = {hash_path(row.file) for series in sources.series for row in series.rows}
         self._displaced_pictures: dict[tuple[int, ...], deque[Recording]] = {}
         with store.reading() as snapshot:
             self._version1_kinds = snapshot.recordings.version1_kinds()
@@ -143,8 +146,9 @@ class Planner:
                 pictures = [each for each in pictures if not _removed_singly(snapshot.recordings, each[1])]
         members = tuple((found.content_hash, hash_path(row.file)) for row, found in pictures)
         content_hash = short_hash(repr(sorted(content for content, _ in members)).encode())
+        duration = max(map(source.seconds_until, source.rows))
         kept = replace(source, rows=tuple(row for row, _ in pictures))
-        return kept, Fingerprint("series", content_hash, stat_hash, members=members)
+        return kept, Fingerprint("series", content_hash, stat_hash, duration=duration, members=members)
 
     def _alike(self, recordings: Recordings, found: Fingerprint) -> list[Recording]:
         """The stored recordings with this content. None for a picture that was looked up before."""
@@ -174,6 +178,7 @@ class Planner:
         for stored in chain(with_items, _taken_from(displaced), at_path, emptied):
             if stored.id not in self._claimed:
                 self._claimed.add(stored.id)
+                self._cameras_at[stored.path_hash] = stored.camera
                 return stored
         return None
 
@@ -197,7 +202,8 @@ class Planner:
     def _new_job(
         self, source: Source, found: Fingerprint, here: Sequence[Recording], removals: Removals
     ) -> Job:
-        labels = self._labeller.for_new(source, here[-1].camera if here else "")
+        earlier_camera = here[-1].camera if here else self._cameras_at.get(hash_path(source.file), "")
+        labels = self._labeller.for_new(source, earlier_camera)
         recording = Recording(source.kind, source.file, camera=labels.camera, start=labels.start)
         restores = self._options.restore and bool(removals)
         job = Job(source, recording, found, labels, method=self._method_of(source, None), restores=restores)
@@ -221,9 +227,11 @@ class Planner:
             source, stored, found, labels, relabels, method=method, numbered=numbered, restores=restores
         )
         if removals.whole and not restores:
-            return replace(job, recording=replace(stored, removed_items=removals.items))
+            return (
+                job if stored.file else replace(job, recording=replace(stored, removed_items=removals.items))
+            )
         if source.kind == "series":
-            return self._series_job(job, likeness)
+            return self._series_job(job, found)
         if source.kind == "video":
             return self._video_job(job, likeness, removals)
         is_turned = stored.orientation not in (None, found.orientation) and not removals
@@ -231,15 +239,24 @@ class Planner:
             return replace(job, work=Work.REPLACE)
         return replace(job, work=Work.EXTEND) if restores else job
 
-    def _series_job(self, job: Job, likeness: Likeness | None) -> Job:
-        """A series has at most six crops, so it is simply read again, unless it has only lost rows."""
-        if likeness == Likeness.CUT_SHORT and not job.restores:
+    def _series_job(self, job: Job, found: Fingerprint) -> Job:
+        """A series is read again. What it has from rows that the list has dropped since is kept."""
+        source, stored = job.source, job.recording
+        with self._store.reading() as snapshot:
+            members = snapshot.recordings.members(stored.id)
+        old, new = ({content for content, _ in each} for each in (members, found.members))
+        dropped = [path for content, path in members if content not in new]
+        is_split = not self._listed.isdisjoint(dropped)
+        if new < old and not is_split and not job.restores:
             return job
-        if likeness == Likeness.GROWN:
-            # Its seconds count from its first row, which may be another now.
-            start = self._labeller.for_new(job.source, "").start
-            job = replace(job, labels=replace(job.labels, start=start), relabels=True)
-        return replace(job, work=Work.REPLACE)
+        if stored.start and source.start:
+            if source.start < stored.start and any(row.start == stored.start for row in source.rows):
+                # Its start came from the list, which now has earlier rows.
+                job = replace(job, labels=replace(job.labels, start=source.start), relabels=True)
+            elif 0 <= (later := (source.start - stored.start).total_seconds()) <= stored.duration:
+                found = replace(found, duration=later + found.duration)
+                job = replace(job, source=replace(source, start=stored.start), fingerprint=found)
+        return replace(job, work=Work.EXTEND if dropped and not is_split else Work.REPLACE)
 
     def _video_job(self, job: Job, likeness: Likeness | None, removals: Removals) -> Job:
         stored, boxes = job.recording, self._options.boxes
@@ -249,7 +266,7 @@ class Planner:
         if likeness == Likeness.CUT_SHORT:
             # The tracks past its end stay, so those before it are merged rather than replaced.
             work = Work.EXTEND if replaces or job.restores else Work.NONE
-            return replace(job, work=work, method=stored.method, relabels=False, numbered=False)
+            return replace(job, work=work, method=stored.method, numbered=False)
         if replaces:
             return replace(job, work=Work.REPLACE)
         if stored.finished and likeness == Likeness.SAME and same_method and not job.restores:
@@ -267,7 +284,8 @@ class Planner:
 def _hash_stats(source: Source) -> int:
     if source.kind != "series":
         return hash_stat(source.file)
-    return short_hash(ascii([(row.file, row.start, hash_stat(row.file)) for row in source.rows]).encode())
+    rows = [(row.file, row.start, hash_stat(row.file)) for row in source.rows]
+    return short_hash(ascii([source.track, rows]).encode())
 
 
 def _removed_singly(recordings: Recordings, picture: Fingerprint) -> bool:

@@ -70,6 +70,10 @@ class Source:
     rows: tuple["Source", ...] = ()
     track: int | None = None
 
+    def seconds_until(self, row: "Source") -> float:
+        """From a series' start to one of its rows, or 0 if either has no time."""
+        return (row.start - self.start).total_seconds() if row.start and self.start else 0.0
+
 
 @dataclass(frozen=True)
 class Sources:
@@ -108,15 +112,19 @@ def with_boxes(options: AddOptions, boxes: Path, sources: Sources) -> AddOptions
 def find_sources(paths: Sequence[Path], store: Store | None, zone: tzinfo | None) -> Sources:
     """The files that `paths` name, hold or list. One that is reached in several ways counts once."""
     settled: set[Path] = set()
+    stored_pictures = _pictures_below(store, [path for path in paths if path.is_dir()]) if store else set()
 
     def known(path: Path) -> str | None:
+        """What the store has a file as, which saves opening it."""
+        if os.path.abspath(path) in stored_pictures:  # noqa: PTH100
+            return "picture"
         stored = None if store is None or path.suffix.lower() in SUFFIXES else _untouched_video(store, path)
         if stored and stored.start:
             settled.add(path)
         return "video" if stored else None
 
     found = discover(paths, known=known)
-    listed = [source for table in found.tables for source in _read_list(table, zone)]
+    listed = [source for table in found.tables for source in _read_list(table, zone, found.skipped)]
     series = [source for source in listed if source.kind == "series"]
     in_series = {row.file for source in series for row in source.rows}
     single = _with_kinds([source for source in listed if source.kind != "series"], found, known)
@@ -151,6 +159,18 @@ def _with_kinds(rows: Sequence[Source], found: Found, known: Callable[[Path], st
     return [replace(row, kind=kinds[row.path]) for row in rows if row.path in kinds]
 
 
+def _pictures_below(store: Store, folders: Sequence[Path]) -> set[str]:
+    """The paths of the stored pictures within these folders, and perhaps of some beside them."""
+    if not folders:
+        return set()
+    prefix = os.fsencode(os.path.commonpath([real_path(folder) for folder in folders]))
+    query = (
+        "SELECT path FROM recordings JOIN paths ON paths.id = path_id "
+        "WHERE kind = 'picture' AND substr(path, 1, ?) = ?"
+    )
+    return {os.fsdecode(row[0]) for row in store.query(query, [len(prefix), prefix])}
+
+
 def _untouched_video(store: Store, path: Path) -> Recording | None:
     with store.reading() as snapshot:
         here = snapshot.recordings.at_paths([real_path(path)])
@@ -169,17 +189,23 @@ def _resolved(path: Path, folders: dict[str, str]) -> str:
     return folders[folder] + name
 
 
-def _read_list(table: Path, zone: tzinfo | None) -> list[Source]:
+def _read_list(table: Path, zone: tzinfo | None, skipped: list[str]) -> list[Source]:
     """A source for each row with no track, and one for all the rows of each camera's track."""
     rows: dict[str, tuple[Source, str]] = {}
-    for row in read_rows(table, required=("path",), optional=("camera", "track", "time")):
-        path, track = row.file("path"), row.label("track")
+    lines = list(read_rows(table, required=("path",), optional=("camera", "track", "time")))
+    for row in lines:
+        try:
+            path = row.file("path")
+        except ResightError as error:
+            skipped.append(str(error))
+            continue
+        track = row.label("track")
         time = parse_time(row["time"], f"{row.where}: the time", zone) if row["time"] else None
         source = Source("picture", path, real_path(path), storable(row.label("camera")), time)
         earlier, earlier_track = rows.setdefault(source.file, (source, track))
         if (earlier.camera, earlier.start, earlier_track) != (source.camera, source.start, track):
             raise ResightError(f"{row.where}: {row['path']} is listed above with other labels. Keep one row.")
-    if not rows:
+    if not lines:
         raise ResightError(f"{table} lists no files. Give a row for each below the header.")
     tracks = defaultdict(list)
     for source, track in rows.values():

@@ -58,7 +58,7 @@ def _chosen_whole(snapshot: Snapshot, where: Selection) -> list[Recording]:
     """The videos that will lose all their items, and the chosen recordings in which nobody was found."""
     has_items = "EXISTS (SELECT 1 FROM items WHERE recording = recordings.id {})"
     conditions = [
-        "path_id IS NOT NULL",
+        "path_id IS NOT NULL" if where.older_than else "TRUE",
         f"(kind = 'video' OR NOT {has_items.format('')})",
         f"NOT {has_items.format('AND items.id NOT IN erasing')}",
     ]

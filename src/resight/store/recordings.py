@@ -18,6 +18,8 @@ from resight.store.items import from_microseconds, real_path, to_microseconds, u
 # A `series` is several pictures that a list names as one track.
 Kind = Literal["picture", "video", "series"]
 FOR_EVER = math.inf
+# Removal by age never ends, so clips are looked for in only this many of the latest such videos.
+AGED_VIDEOS_SEARCHED = 5000
 # The method of a picture that was taken whole, as one person.
 CROP = "crop"
 
@@ -109,7 +111,11 @@ class Recordings:
         They are those in which its first `length` bytes occur, or whose own first bytes occur in it.
         """
         whole = "SELECT id FROM recordings WHERE kind = 'video' AND removed_until = ?"
-        with_removals = f"{whole} UNION SELECT recording FROM tombstones"
+        aged = (
+            "SELECT id FROM recordings WHERE kind = 'video' AND removed_until IS NOT NULL "
+            f"ORDER BY id DESC LIMIT {AGED_VIDEOS_SEARCHED}"
+        )
+        with_removals = f"{whole} UNION SELECT id FROM ({aged}) UNION SELECT recording FROM tombstones"
         overlapping = (
             f"SELECT recording FROM packets WHERE recording IN ({with_removals}) "
             "AND (instr(hashes, ?) OR instr(?, substr(hashes, 1, ?)))"
@@ -137,7 +143,8 @@ class Recordings:
         found = {recording for recording, path in rows if path in files or path.startswith(folders)}
         series = f"SELECT recording FROM members JOIN items USING (recording) WHERE path_hash {IN_LIST}"
         found.update(row[0] for row in self._catalog.execute(series, [as_list(map(hash_path, names))]))
-        return tuple(sorted(found))
+        emptied = (each for each in self.at_paths(names) if not each.file and each.removed_until != FOR_EVER)
+        return tuple(sorted(found.union(each.id for each in emptied)))
 
     def packet_hashes(self, recording: int) -> bytes:
         row = self._catalog.execute("SELECT hashes FROM packets WHERE recording = ?", [recording]).fetchone()

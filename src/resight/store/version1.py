@@ -11,7 +11,7 @@ import sqlite3
 import uuid
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from os import W_OK, access
 from pathlib import Path
@@ -22,9 +22,10 @@ import numpy as np
 from resight.arrays import FloatArray, IntArray
 from resight.errors import ResightError, needs_extra
 from resight.formats.atomic import atomic_path
+from resight.formats.picture_files import image_data
 from resight.formats.versions import read_json, read_store_version, write_store_version
 from resight.progress import log, progress_bar
-from resight.store.catalog import CATALOG, State, address_of, create_catalog, insert_items, locked
+from resight.store.catalog import CATALOG, State, address_of, create_catalog, insert_items, locked, short_hash
 from resight.store.index import build_index, index_is_due
 from resight.store.items import Entry, Item, storable
 from resight.store.packs import Location, Packs, Record, encode_record
@@ -123,6 +124,19 @@ def _recording_of(item: Item, row: dict[str, Any], ledger: dict[str, Any]) -> Re
     )
 
 
+def _rehashed(recording: Recording) -> Recording:
+    """A picture whose file is still there and unchanged, with the hash that ignores its tags."""
+    path = Path(recording.file or "")
+    with suppress(OSError):
+        if (
+            recording.kind == "picture"
+            and path.is_file()
+            and short_hash(data := path.read_bytes()) == recording.version1_hash
+        ):
+            return replace(recording, content_hash=short_hash(image_data(data)), version1_hash=None)
+    return recording
+
+
 def _convert(
     table: Table,
     catalog: sqlite3.Connection,
@@ -142,7 +156,8 @@ def _convert(
         for number, (entry, row) in zip(rows, table.read(rows, with_crops), strict=True):
             if entry.item.id not in erasing:
                 if (key := (row["source"], row["stamp"])) not in known:
-                    known[key] = recordings.save(_recording_of(entry.item, row, table.ledger))
+                    recording = _recording_of(entry.item, row, table.ledger)
+                    known[key] = recordings.save(_rehashed(recording) if with_crops else recording)
                 entries.append(entry._replace(item=replace(entry.item, recording=known[key])))
                 kept_rows.append(number)
         if entries:

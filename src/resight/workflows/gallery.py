@@ -85,7 +85,7 @@ class Gallery:
         check_start(sources, options, labeller, existing)
         store = open_or_create(self.path, model)
         store.check_model(model)
-        return Adding(store, options, labeller, finder).run(sources)
+        return Adding(store, sources, options, labeller, finder).run()
 
     def items(
         self,

@@ -80,8 +80,8 @@ def removals_from_overlapping(recordings: Recordings, found: Fingerprint) -> Rem
             shift = -before * BYTES_PER_PACKET / len(theirs) * stored.duration
         else:
             continue
-        if stored.removed_until == FOR_EVER:
-            removals.periods.append((shift, shift + stored.duration))
+        if stored.removed_until is not None:
+            removals.periods.append((shift, shift + min(stored.removed_until, stored.duration)))
         clock = np.array([shift, 0, 0, 0, 0])
         removals.tombstones += [boxes + clock for boxes in recordings.tombstones(stored.id)]
     return removals

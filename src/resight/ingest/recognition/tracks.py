@@ -15,6 +15,8 @@ SAME_MOMENT, SAME_PLACE = 0.26, 0.4
 # In seconds. Tracks that share less time than the first value only touch, unless one is that short itself.
 # Tracks that are together for the second value are the same, wherever else either of them goes.
 BRIEF, CONVINCING = 0.5, 3.0
+# An overlap that two people who only cross do not keep up.
+CLOSELY = 0.65
 
 
 def agreement(first: FloatArray, second: FloatArray) -> float:
@@ -33,12 +35,31 @@ def agreement(first: FloatArray, second: FloatArray) -> float:
     if not roles:
         return 0.0
     sparse, dense = min(roles, key=lambda role: len(role[0]))
-    boxes = sparse[:, 1:]
-    others = np.column_stack([np.interp(sparse[:, 0], dense[:, 0], dense[:, side]) for side in range(1, 5)])
-    both = areas(np.hstack([np.maximum(boxes, others)[:, :2], np.minimum(boxes, others)[:, 2:]]))
-    overlaps = both / np.maximum(areas(boxes) + areas(others) - both, 1e-9)
+    overlaps = _overlaps_with(sparse, dense)
     together = (overlaps >= SAME_PLACE).mean()
     return float(overlaps.mean()) if together >= 0.5 or together * (end - begin) >= CONVINCING else 0.0
+
+
+def follows(track: FloatArray, removed: FloatArray, stored: Sequence[FloatArray]) -> bool:
+    """Whether part of a track lies on a removed one, as after a tracker swaps two people's numbers.
+
+    A box that fits one of the `stored` tracks better is that of a companion.
+    """
+    boxes = track[(track[:, 0] >= removed[0, 0]) & (track[:, 0] <= removed[-1, 0])]
+    overlaps = _overlaps_with(boxes, removed)
+    on_it = overlaps >= CLOSELY
+    for other in stored if on_it.any() else ():
+        at_once = (boxes[:, 0] >= other[0, 0]) & (boxes[:, 0] <= other[-1, 0])
+        on_it &= ~at_once | (_overlaps_with(boxes, other) < overlaps)
+    return bool(np.diff(boxes[:, 0])[on_it[1:] & on_it[:-1]].sum() >= BRIEF)
+
+
+def _overlaps_with(rows: FloatArray, track: FloatArray) -> FloatArray:
+    """The intersection over union of each row's box with where `track` was at that second."""
+    boxes = rows[:, 1:]
+    others = np.column_stack([np.interp(rows[:, 0], track[:, 0], track[:, side]) for side in range(1, 5)])
+    both = areas(np.hstack([np.maximum(boxes, others)[:, :2], np.minimum(boxes, others)[:, 2:]]))
+    return np.asarray(both / np.maximum(areas(boxes) + areas(others) - both, 1e-9))
 
 
 def _during(boxes: FloatArray, begin: float, end: float) -> FloatArray:
@@ -92,9 +113,10 @@ def joined(earlier: Entry, later: Entry) -> Entry:
     # Qualities are not stored. Of the two parts' best crops, the taller one leads.
     parts.sort(key=lambda part: -part[0].item.box[3])
     best = parts[0][0].item
+    boxes = np.vstack([earlier.boxes, later.boxes[later.boxes[:, 0] > earlier.boxes[:, 0].max(initial=-1)]])
     return Entry(
-        replace(earlier.item, last=later.item.last, best=best.best, box=best.box),
+        replace(earlier.item, file=best.file, last=later.item.last, best=best.best, box=best.box),
         np.vstack([entry.vectors[:count] for entry, count in parts]),
         [crop for entry, count in parts for crop in entry.crops[:count]],
-        np.vstack([earlier.boxes, later.boxes[later.boxes[:, 0] > earlier.boxes[-1, 0]]]),
+        boxes,
     )
