@@ -1,5 +1,6 @@
 """Whole frames and videos, as queries and as galleries."""
 
+import pickle
 import re
 import subprocess
 import sys
@@ -58,7 +59,7 @@ def test_a_scene_with_one_person_searches_for_that_person(search, crops, tmp_pat
 
 
 def test_a_scene_with_several_lists_them_and_asks_which(search, crops, tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     query = saved(scene(PLACES), tmp_path / "q.png")
     asked = search(query, crops)
     assert asked.status == 2
@@ -74,7 +75,7 @@ def test_a_scene_with_several_lists_them_and_asks_which(search, crops, tmp_path,
 
 def test_the_choice_between_crop_and_scene_can_be_overridden(search, crops, tmp_path):
     empty = saved(scene({}), tmp_path / "wide.png")
-    assert "finds nobody" in search(empty, crops).err
+    assert "--box 0,0,320,240" in search(empty, crops).err
     assert search(empty, crops, "--pictures", "crops").status == 0
     upright = saved(scene({0: (80, 170)}, (160, 320)), tmp_path / "upright.png")
     assert first_result(search(upright, upright, "--pictures", "scenes", "--json"))["box"] == [
@@ -83,6 +84,27 @@ def test_the_choice_between_crop_and_scene_can_be_overridden(search, crops, tmp_
         64,
         128,
     ]
+
+
+@pytest.mark.parametrize("size", [(400, 720), (512, 512), (800, 1400)])
+def test_a_large_crop_is_searched_whole(search, crops, tmp_path, size):
+    query = saved(figure(1).resize(size), tmp_path / "large.png")
+    as_crop = search(query, crops, "--pictures", "crops", "--json").json
+    assert search(query, crops, "--json").json == as_crop
+
+
+@pytest.mark.parametrize("size", [(591, 1280), (1080, 2160), (320, 320)])
+def test_an_upright_or_square_scene_is_known_by_its_people(toy, detector, crops, size):
+    with pytest.raises(queries.SeveralPeople) as raised:
+        resight.search(scene(PLACES, size), crops, model=toy, detector=detector)
+    assert len(pickle.loads(pickle.dumps(raised.value)).boxes) == 2
+
+
+def test_without_a_detector_a_large_crop_works(cli, toy, crops, tmp_path, no_detector):
+    query = saved(figure(1).resize((400, 720)), tmp_path / "large.png")
+    answer = cli("search", query, crops, "--model", toy, "--json")
+    assert first_result(answer)["path"].endswith("1.png")
+    assert answer.err.count("taken for a crop") == 1
 
 
 def test_without_a_detector_a_scene_is_refused_and_crops_work(cli, toy, crops, tmp_path, no_detector):

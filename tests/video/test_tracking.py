@@ -138,6 +138,22 @@ def test_the_tiles_box_replaces_a_misplaced_one_from_the_whole_frame():
     np.testing.assert_allclose(found.corners, [[500, 300, 550, 400]], atol=2)
 
 
+def test_someone_whom_every_tile_cuts_is_found():
+    found = Detector(Outlines()).detect(scene({0: (800, 1000)}, (3840, 2160), height=170))
+    np.testing.assert_allclose(found.corners, [[800, 1000, 885, 1170]], atol=3)
+
+
+def test_a_small_still_person_is_found_after_a_fade_from_black(follow):
+    view = scene({0: (1500, 700)}, (1920, 1080), height=56)
+    assert periods(follow([view.point(lambda _: 0), view, view, view])) == [(1, 1.5)]
+
+
+def test_time_lapse_keeps_someone_through_a_missed_look_or_minutes_of_standing(follow):
+    places = [{0: (20, 50)}, {0: (40, 50)}, {}, {0: (80, 50)}]
+    assert periods(follow(map(scene, places), rate=0.25)) == [(0, 12)]
+    assert periods(follow([scene({0: (20, 50)})] * 3, rate=1 / 128)) == [(0, 256)]
+
+
 def test_a_moving_camera_keeps_its_people(follow):
     world = scene({0: (200, 60), 1: (290, 70)}, (640, 240))
     for left in [*range(0, 200, 24), *range(360, 640, 24)]:

@@ -1,6 +1,5 @@
 """The commands search and embed."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -22,10 +21,12 @@ from resight.cli.options import (
 )
 from resight.cli.output import ITEM_HEADER, item_cells, note_report, print_json, print_table
 from resight.errors import ResightError
+from resight.formats.atomic import atomic_path
 from resight.formats.numbers import parse_box
 
 if TYPE_CHECKING:
     from resight.search.hits import Hits
+    from resight.search.queries import SeveralPeople
 
 
 def search(
@@ -82,9 +83,7 @@ def search(
             report=report,
         )
     except SeveralPeople as error:
-        with tempfile.NamedTemporaryFile(prefix="resight-people-", suffix=".jpg", delete=False) as file:
-            error.numbered_picture().save(file, "JPEG", quality=90)
-        raise ResightError(f"{error}\nTo see their numbers, open {file.name}") from None
+        raise ResightError(f"{error}\n{_save_numbered(error)}") from None
     show_searches(searches, as_json)
     note_report(report)
 
@@ -104,6 +103,20 @@ def embed(
         print_json({"path": str(out), "images": count, "width": width, "skipped": embeddings.skipped})
     else:
         print(f"Wrote {count:,} vectors of {width:,} values to {out}")
+
+
+def _save_numbered(error: "SeveralPeople") -> str:
+    """Write the numbered picture over the last one, for the user's eyes only, and say where it is."""
+    from resight.video.detectors.default import cache_folder
+
+    target = cache_folder() / "which-person.jpg"
+    try:
+        with atomic_path(target) as scratch:
+            scratch.touch(0o600)
+            error.numbered_picture().save(scratch, "JPEG", quality=90)
+    except OSError as failure:
+        return f"A numbered picture could not be written: {failure}"
+    return f"To see their numbers, open {target}"
 
 
 def show_searches(searches: Sequence["Hits"], as_json: bool) -> None:

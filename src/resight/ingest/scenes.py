@@ -1,22 +1,29 @@
 """From a still picture to the people in it. A crop is one person, and a scene goes to the detector."""
 
 import threading
+import weakref
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
+from resight.arrays import FloatArray
 from resight.data.images import crop
 from resight.errors import check_choice
+from resight.progress import log
+from resight.video.detections import centres, heights
 from resight.video.detector import CONFIDENT, Detector, DetectorSource, NoDetector, load_detector
 
 PICTURES = ("auto", "crops", "scenes")
-# The shapes of scenes: the least width in pixels, and the range of the height over the width.
-SCENE_SHAPES = (
-    (160, 0.0, 0.85),  # A video frame.
-    (352, 0.0, 1.85),  # A square or upright photo.
-    (700, 2.1, 2.3),  # A phone's screenshot.
-)
+# Shapes, as the least width in pixels and the range of the height over the width. The first are those of
+# video frames, photos and phones' screenshots. The second may as well be large crops.
+SCENE_SHAPES = ((160, 0.0, 0.85), (700, 0.0, 1.85), (700, 2.05, 2.4))
+DOUBTFUL_SHAPES = ((240, 0.0, 1.6), (352, 0.0, 2.4))
+# A picture is a crop if one person takes up this share of its height.
+FILLS_A_CROP = 0.6
+# Detectors miss someone who fills their input, so that test shows the picture this small, on this sheet.
+SMALL_VIEW, SHEET = (224, 224), (480, 384)
 
 
 class Person(NamedTuple):
@@ -24,16 +31,6 @@ class Person(NamedTuple):
 
     box: list[int]
     crop: Image.Image
-
-
-def is_scene(size: tuple[int, int]) -> bool:
-    """Whether a picture of this width and height has the shape of a whole frame, not of one person.
-
-    >>> [is_scene(size) for size in [(64, 128), (224, 224), (1000, 2000), (320, 240), (1080, 2340)]]
-    [False, False, False, True, True]
-    """
-    width, height = size
-    return any(width >= least and low <= height / width < high for least, low, high in SCENE_SHAPES)
 
 
 def nobody_in(scene: object) -> str:
@@ -52,7 +49,8 @@ class PeopleFinder:
         check_choice("kind of pictures", pictures, PICTURES)
         self._source, self._pictures = detector, pictures
         self._loaded: Detector | NoDetector | None = None
-        self._loading = threading.Lock()
+        self._loading, self._warned = threading.Lock(), False
+        self._last: tuple[weakref.ref[Image.Image] | None, list[list[int]] | None] = None, None
 
     @property
     def detector(self) -> Detector:
@@ -68,22 +66,75 @@ class PeopleFinder:
         return self._loaded
 
     def is_scene(self, image: Image.Image) -> bool:
-        return is_scene(image.size) if self._pictures == "auto" else self._pictures == "scenes"
+        """Judge by the picture's shape. Where that leaves doubt, ask the detector if there is one."""
+        if self._pictures != "auto":
+            return self._pictures == "scenes"
+        if _has_shape(image, SCENE_SHAPES):
+            return True
+        if not _has_shape(image, DOUBTFUL_SHAPES):
+            return False
+        try:
+            return bool(self._detect(image))
+        except NoDetector:
+            if not self._warned:
+                self._warned = True
+                log.warning(
+                    "With no detector, a %d×%d picture is taken for a crop of one person. If it is a whole "
+                    "scene, give --box X,Y,W,H or --detector FILE.onnx.",
+                    *image.size,
+                )
+            return False
 
     def people(self, image: Image.Image) -> list[Person]:
         """The people in an RGB picture, from left to right."""
+        whole = Person([0, 0, *image.size], image)
         if not self.is_scene(image):
-            return [Person([0, 0, *image.size], image)]
+            return [whole]
         try:
-            found = self.detector.detect(image)
+            boxes = self._detect(image)
         except NoDetector as error:
             raise NoDetector(
                 f"this {image.width}×{image.height} picture is taken for a whole scene, which needs a "
-                "detector. Mark the person in a query with --box X,Y,W,H, give --pictures crops if it shows "
-                f"just one person, or give --detector FILE.onnx. {error}"
+                "detector. Mark the person in a query with --box X,Y,W,H, give --pictures crops if every "
+                f"picture shows just one person, or give --detector FILE.onnx. {error}"
             ) from error
-        corners = np.rint(found.corners[found.scores >= CONFIDENT]).astype(int).tolist()
+        if boxes is None:
+            return [whole]
         return [
-            Person([left, top, right - left, bottom - top], crop(image, (left, top, right, bottom)))
-            for left, top, right, bottom in sorted(corners)
+            Person([x, y, right - x, bottom - y], crop(image, (x, y, right, bottom)))
+            for x, y, right, bottom in boxes
         ]
+
+    def _detect(self, image: Image.Image) -> list[list[int]] | None:
+        """The people's corners, or None for a large crop. Callers may ask twice about one picture."""
+        known, boxes = self._last
+        if known is None or known() is not image:
+            is_crop = self._pictures == "auto" and _is_filled(image, self.detector)
+            boxes = (
+                None if is_crop else sorted(np.rint(_confident(image, self.detector)).astype(int).tolist())
+            )
+            self._last = weakref.ref(image), boxes
+        return boxes
+
+
+def _has_shape(image: Image.Image, shapes: Sequence[tuple[int, float, float]]) -> bool:
+    ratio = image.height / image.width
+    return any(image.width >= least and low <= ratio < high for least, low, high in shapes)
+
+
+def _confident(image: Image.Image, detector: Detector) -> FloatArray:
+    found = detector.detect(image)
+    return found.corners[found.scores >= CONFIDENT]
+
+
+def _is_filled(image: Image.Image, detector: Detector) -> bool:
+    """Whether an upright or square picture is mostly one person, whoever else is at its edges."""
+    if _has_shape(image, SCENE_SHAPES[:1]):
+        return False
+    small, sheet = ImageOps.contain(image, SMALL_VIEW), Image.new("RGB", SHEET)
+    sheet.paste(small, ((sheet.width - small.width) // 2, (sheet.height - small.height) // 2))
+    corners = _confident(sheet, detector)
+    tall = corners[heights(corners) >= FILLS_A_CROP * small.height]
+    central = abs(centres(tall)[:, 0] - sheet.width / 2) < small.width / 6
+    # In a photo or a screenshot, a second large person is someone to choose from, not a bystander.
+    return bool(central.any() and (len(tall) == 1 or not _has_shape(image, SCENE_SHAPES)))

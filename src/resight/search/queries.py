@@ -13,7 +13,7 @@ from resight.data.images import Picture, crop, decode
 from resight.embedding.batch import list_pictures
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, first_few
-from resight.ingest.scenes import PeopleFinder, Person, nobody_in
+from resight.ingest.scenes import PeopleFinder
 from resight.progress import log
 
 THUMBNAIL = (128, 256)
@@ -44,13 +44,17 @@ class SeveralPeople(ResightError):
         boxes: Each one's x, y, width and height, in the order of their numbers.
     """
 
-    def __init__(self, name: str, scene: Image.Image, people: Sequence[Person]):
-        self._scene, self.boxes = scene, [person.box for person in people]
+    def __init__(self, name: str, scene: Image.Image, boxes: list[list[int]]):
+        self._name, self._scene, self.boxes = name, scene, boxes
         choices = "".join(
             f"\n  --person {number}   or   --box {','.join(map(str, box))}"
             for number, box in enumerate(self.boxes, start=1)
         )
-        super().__init__(f"{name} shows {len(people)} people. Which one? From left to right, give:{choices}")
+        super().__init__(f"{name} shows {len(boxes)} people. Which one? From left to right, give:{choices}")
+
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """So that the error can come back from another process."""
+        return SeveralPeople, (self._name, self._scene, self.boxes)
 
     def numbered_picture(self) -> Image.Image:
         """The query, with each person's box and number drawn on it."""
@@ -87,7 +91,7 @@ class Choice:
         if not people:
             return None
         if self.person is None and len(people) > 1:
-            raise SeveralPeople(name, image, people)
+            raise SeveralPeople(name, image, [person.box for person in people])
         if self.person is None or not self.finder.is_scene(image):
             return people[0].crop
         if not 1 <= self.person <= len(people):
@@ -129,7 +133,10 @@ def embed_queries(
                 skipped.append(str(error))
                 continue
             if (person := choice.pick(image, name)) is None:
-                skipped.append(f"{nobody_in(name)} Or mark the person with --box X,Y,W,H.")
+                skipped.append(
+                    f"{name}: the detector finds nobody in it. Mark the person with --box X,Y,W,H; "
+                    f"for the whole picture, that is --box 0,0,{image.width},{image.height}."
+                )
                 continue
             names.append(name)
             if with_thumbnails:
@@ -138,7 +145,9 @@ def embed_queries(
 
     outputs = model.outputs(crops(), expected=len(named))
     if not names:
-        raise ResightError(skipped[0] if len(skipped) == 1 else f"No query can be used:{first_few(skipped)}")
+        raise ResightError(
+            f"No query can be used. Give pictures first, and the gallery last.{first_few(skipped)}"
+        )
     for message in skipped:
         log.warning("Skipped: %s", message)
     groups = [np.s_[:]] if joined else [np.s_[row : row + 1] for row in range(len(names))]

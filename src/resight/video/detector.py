@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from resight.arrays import FloatArray
+from resight.data.images import Picture, decode
 from resight.errors import ResightError, needs_extra
 from resight.video.detections import Boxes, centred_in, heights, overlaps, reaches_edge
 from resight.video.detectors import default
@@ -43,14 +44,15 @@ class Detector:
         self._network = network
 
     def detect(
-        self, frame: Image.Image, regions: FloatArray | None = None, scale: float | None = None
+        self, picture: Picture, regions: FloatArray | None = None, scale: float | None = None
     ) -> Boxes:
-        """The people in an RGB frame, weak detections included.
+        """The people in a frame, weak detections included.
 
         Args:
             regions: Corners (N, 4) of the parts to look at. By default, the whole frame.
             scale: The network sees no part much smaller than this. By default, small people are found too.
         """
+        frame = decode(picture)
         whole = np.array([0.0, 0.0, *frame.size])
         regions = whole[None] if regions is None else regions
         scale = scale or scale_for(frame.size, FINEST_LINES)
@@ -69,19 +71,27 @@ class Detector:
 
     def _refine(self, rough: Boxes, frame: Image.Image, region: FloatArray, scale: float) -> Boxes:
         """Look at a region again, in tiles. Their boxes replace the `rough` ones of the same people."""
-        seen = self._run(frame, tiles(region, scale, self._network.size))
-        # Someone who is cut by a tile's edge is whole in the next tile, or large enough to be found roughly.
-        fine = Boxes.join(
-            [
-                boxes.take(~reaches_edge(boxes.corners, tile.corners, frame.size, CUT_MARGIN / scale))
-                for tile, boxes in seen
-            ]
-        )
+        fine, cut = self._run_tiles(frame, tiles(region, scale, self._network.size))
+        # Someone who is taller than the tiles' overlap may be cut by both, and needs a patch of their own.
+        cut = cut.take((cut.scores >= CONFIDENT) & ~centred_in(cut.corners, fine.corners))
+        parts = _without_duplicates(cut).corners
+        around = (parts + heights(parts)[:, None] * [-0.5, -1.5, 0.5, 1.5]).clip(0, frame.size * 2)
+        patches = [Patch(each, min(scale, self._fit(each))) for each in around]
+        fine = Boxes.join([fine, self._run_tiles(frame, patches)[0]])
         shared = overlaps(rough.corners, fine.corners[fine.scores >= CONFIDENT]).max(axis=1, initial=0)
         # Rough boxes of small people can miss them altogether, but some tile holds such a person whole.
         small = heights(rough.corners) * scale < tile_overlap(self._network.size) - 4 * CUT_MARGIN
         replaced = (shared > SAME_PERSON) | (small & centred_in(rough.corners, region[None]))
         return Boxes.join([rough.take(~replaced), fine])
+
+    def _run_tiles(self, frame: Image.Image, patches: list[Patch]) -> tuple[Boxes, Boxes]:
+        """The boxes that lie whole within their patches, and those that a patch's edge cuts."""
+        whole, cut = [], []
+        for patch, boxes in self._run(frame, patches):
+            is_cut = reaches_edge(boxes.corners, patch.corners, frame.size, CUT_MARGIN / patch.scale)
+            whole.append(boxes.take(~is_cut))
+            cut.append(boxes.take(is_cut))
+        return Boxes.join(whole), Boxes.join(cut)
 
     def _fit(self, region: FloatArray) -> float:
         """The largest scale, up to 1, at which the network takes the whole of `region`."""

@@ -40,6 +40,7 @@ class ChangeWatcher:
         self._known = Boxes.join([])
         self._looks = self._scanned = self._checked = 0
         self._changed_since_check, self._restless_seen = False, 0.0
+        self._owes_scan, self._settled = False, -SCAN_EVERY
 
     def look(self, frame: Frame) -> Look:
         self._looks += 1
@@ -51,6 +52,10 @@ class ChangeWatcher:
         regions = self._regions(self._changes(changed, frame.seconds), frame.size)
         if areas(regions).sum() > MOST_OF_THE_FRAME * math.prod(frame.size):
             return self._start_afresh(frame, cells, finely=self._looks - self._scanned >= SCAN_EVERY)
+        if self._owes_scan and self._looks - self._settled >= SCAN_EVERY:
+            # The view has settled after a fade or a pan, and small people in it may never move.
+            self._settled = self._looks
+            return self._start_afresh(frame, cells, finely=True)
         if not len(regions):
             is_due = self._changed_since_check and self._looks - self._checked >= CHECK_EVERY
             return self._remember(self._known, self._overlooked(frame) if is_due else Boxes.join([]))
@@ -67,7 +72,9 @@ class ChangeWatcher:
 
     def _start_afresh(self, frame: Frame, cells: IntArray, finely: bool) -> Look:
         """Look at the whole of a view that is new."""
-        found = self._detector.detect(frame.image(), scale=None if finely else self._scale(frame.size))
+        finest = scale_for(frame.size, FINEST_LINES)
+        scale = finest if finely else self._scale(frame.size)
+        found, self._owes_scan = self._detector.detect(frame.image(), scale=scale), scale < finest
         self._reference, self._false_alarms = cells, np.zeros(cells.shape[:2])
         self._checked, self._changed_since_check = self._looks, False
         if finely:

@@ -119,7 +119,9 @@ class Target:
             return gap <= LONGEST_GAP
         soon = self.motion.position_at(self.motion.seconds + min(gap, LEAVING_SECONDS))
         has_left = ((soon < 0) | (soon > size)).any()
-        return bool(gap <= PATIENCE and not has_left)
+        # However far apart the frames of a time-lapse are, one look may miss a person.
+        patience = LONGEST_GAP if self.missed == 1 else PATIENCE
+        return bool(gap <= patience and not has_left)
 
 
 class Tracker:
@@ -136,8 +138,10 @@ class Tracker:
             size: The frame's width and height.
             embed: Gives the unit vectors of the crops in some boxes of this frame.
         """
-        self.targets = {n: each for n, each in self.targets.items() if each.is_awaited(seconds, size)}
         resting = self._resting(look.boxes.take(~look.fresh))
+        self.targets = {
+            n: each for n, each in self.targets.items() if n in resting or each.is_awaited(seconds, size)
+        }
         free = [each for number, each in self.targets.items() if number not in resting]
         moving = look.boxes.take(look.fresh)
         links, vectors = _associate(free, seconds, moving, look.steady, embed)

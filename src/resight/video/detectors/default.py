@@ -10,9 +10,12 @@ from resight.progress import log
 NAME, REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "resight"
+
+
 def cached_file() -> Path:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return cache / "resight" / f"detr-resnet-50-{REVISION[:8]}-int8.onnx"
+    return cache_folder() / f"detr-resnet-50-{REVISION[:8]}-int8.onnx"
 
 
 def default_file() -> Path:
