@@ -133,8 +133,9 @@ def _is_filled(image: Image.Image, detector: Detector) -> bool:
         return False
     small, sheet = ImageOps.contain(image, SMALL_VIEW), Image.new("RGB", SHEET)
     sheet.paste(small, ((sheet.width - small.width) // 2, (sheet.height - small.height) // 2))
-    corners = _confident(sheet, detector)
-    tall = corners[heights(corners) >= FILLS_A_CROP * small.height]
-    central = abs(centres(tall)[:, 0] - sheet.width / 2) < small.width / 6
+    found = detector.detect(sheet)
+    tall = found.take(heights(found.corners) >= FILLS_A_CROP * small.height)
+    central = abs(centres(tall.corners)[:, 0] - sheet.width / 2) < small.width / 6
     # In a photo or a screenshot, a second large person is someone to choose from, not a bystander.
-    return bool(central.any() and (len(tall) == 1 or not _has_shape(image, SCENE_SHAPES)))
+    has_rival = (tall.scores >= CONFIDENT).sum() > 1 and _has_shape(image, SCENE_SHAPES)
+    return bool(central.any() and not has_rival)

@@ -73,7 +73,8 @@ class Detector:
         """Look at a region again, in tiles. Their boxes replace the `rough` ones of the same people."""
         fine, cut = self._run_tiles(frame, tiles(region, scale, self._network.size))
         # Someone who is taller than the tiles' overlap may be cut by both, and needs a patch of their own.
-        cut = cut.take((cut.scores >= CONFIDENT) & ~centred_in(cut.corners, fine.corners))
+        settled = centred_in(cut.corners, fine.corners[fine.scores >= CONFIDENT])
+        cut = cut.take((cut.scores >= CONFIDENT) & ~settled)
         parts = _without_duplicates(cut).corners
         around = (parts + heights(parts)[:, None] * [-0.5, -1.5, 0.5, 1.5]).clip(0, frame.size * 2)
         patches = [Patch(each, min(scale, self._fit(each))) for each in around]
