@@ -138,6 +138,16 @@ def test_the_tiles_box_replaces_a_misplaced_one_from_the_whole_frame():
     np.testing.assert_allclose(found.corners, [[500, 300, 550, 400]], atol=2)
 
 
+def test_the_halves_of_a_large_person_in_tiles_are_not_people():
+    class StopsShort(Outlines):
+        def __call__(self, image):
+            found = super().__call__(image)
+            return Boxes(found.corners.clip(8, np.tile(image.size, 2) - 8), found.scores)
+
+    found = Detector(StopsShort()).detect(scene({0: (700, 100)}, (1920, 1080), height=800))
+    np.testing.assert_allclose(found.corners, [[700, 100, 1100, 900]], atol=5)
+
+
 def test_someone_whom_every_tile_cuts_is_found():
     found = Detector(Outlines()).detect(scene({0: (800, 1000)}, (3840, 2160), height=170))
     np.testing.assert_allclose(found.corners, [[800, 1000, 885, 1170]], atol=3)

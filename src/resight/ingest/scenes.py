@@ -74,7 +74,7 @@ class PeopleFinder:
         if not _has_shape(image, DOUBTFUL_SHAPES):
             return False
         try:
-            return bool(self._detect(image))
+            boxes = self._detect(image)
         except NoDetector:
             if not self._warned:
                 self._warned = True
@@ -84,6 +84,11 @@ class PeopleFinder:
                     *image.size,
                 )
             return False
+        if boxes == []:
+            log.warning(
+                "The detector finds nobody in a %d×%d picture, so it is taken for a crop.", *image.size
+            )
+        return bool(boxes)
 
     def people(self, image: Image.Image) -> list[Person]:
         """The people in an RGB picture, from left to right."""

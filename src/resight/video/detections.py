@@ -98,7 +98,9 @@ def centred_in(boxes: FloatArray, regions: FloatArray) -> BoolArray:
     )
 
 
-def reaches_edge(boxes: FloatArray, region: FloatArray, size: tuple[int, int], margin: float) -> BoolArray:
+def reaches_edge(
+    boxes: FloatArray, region: FloatArray, size: tuple[int, int], margin: float | FloatArray
+) -> BoolArray:
     """Whether each box ends within `margin` of an edge of `region` that lies inside a frame of `size`."""
     inner = abs(region - [0, 0, *size]) >= 1
     return np.asarray(((abs(boxes - region) <= margin) & inner).any(axis=1))

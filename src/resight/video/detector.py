@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from resight.arrays import FloatArray
+from resight.arrays import BoolArray, FloatArray
 from resight.data.images import Picture, decode
 from resight.errors import ResightError, needs_extra
-from resight.video.detections import Boxes, centred_in, heights, overlaps, reaches_edge
+from resight.video.detections import Boxes, areas, centred_in, heights, intersections, overlaps, reaches_edge
 from resight.video.detectors import default
 from resight.video.detectors.network import Network
 from resight.video.detectors.sheets import Patch, pack, pixels, tile_overlap, tiles
@@ -27,8 +27,11 @@ SMALLEST = (8, 40)
 REGION_DETAIL, REGION_HEIGHT = 4 / 3, 192
 # A region is also seen in tiles if they would show it this many times larger.
 WORTH_TILING = 1.45
-# A box that ends within this many of the network's pixels of a tile's edge may go on beyond it.
-CUT_MARGIN = 3
+# A box that ends within this many of the network's pixels of a tile's edge, or this share of its own
+# height, may go on beyond it.
+CUT_MARGIN, CUT_SHARE = 3, 0.06
+# A tile's box is a part of a larger person if this much of it lies in theirs, which is this much taller.
+PART_INSIDE, PART_TALLER = 0.85, 1.3
 # At this scale the shortest people are still 30 pixels tall, and no frame needs more than this many lines.
 FINEST_SCALE, FINEST_LINES = 0.75, 1440
 
@@ -79,6 +82,7 @@ class Detector:
         around = (parts + heights(parts)[:, None] * [-0.5, -1.5, 0.5, 1.5]).clip(0, frame.size * 2)
         patches = [Patch(each, min(scale, self._fit(each))) for each in around]
         fine = Boxes.join([fine, self._run_tiles(frame, patches)[0]])
+        fine = fine.take(~_is_part(fine.corners, rough.corners[rough.scores >= CONFIDENT]))
         shared = overlaps(rough.corners, fine.corners[fine.scores >= CONFIDENT]).max(axis=1, initial=0)
         # Rough boxes of small people can miss them altogether, but some tile holds such a person whole.
         small = heights(rough.corners) * scale < tile_overlap(self._network.size) - 4 * CUT_MARGIN
@@ -89,7 +93,8 @@ class Detector:
         """The boxes that lie whole within their patches, and those that a patch's edge cuts."""
         whole, cut = [], []
         for patch, boxes in self._run(frame, patches):
-            is_cut = reaches_edge(boxes.corners, patch.corners, frame.size, CUT_MARGIN / patch.scale)
+            margins = np.maximum(CUT_MARGIN / patch.scale, CUT_SHARE * heights(boxes.corners))
+            is_cut = reaches_edge(boxes.corners, patch.corners, frame.size, margins[:, None])
             whole.append(boxes.take(~is_cut))
             cut.append(boxes.take(is_cut))
         return Boxes.join(whole), Boxes.join(cut)
@@ -158,6 +163,12 @@ def _open_network(source: str | Path | None) -> Network:
     with needs_extra("video", f"The detector {source}"):
         from resight.video.detectors.hub import HubNetwork
     return HubNetwork(str(source))
+
+
+def _is_part(boxes: FloatArray, people: FloatArray) -> BoolArray:
+    """Whether each box shows only a part, such as the legs, of one of the `people`."""
+    inside = intersections(boxes, people) >= PART_INSIDE * areas(boxes)[:, None]
+    return np.asarray((inside & (heights(people) >= PART_TALLER * heights(boxes)[:, None])).any(axis=1))
 
 
 def _without_duplicates(found: Boxes) -> Boxes:
