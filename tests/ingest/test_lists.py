@@ -62,9 +62,12 @@ def test_a_list_that_rolls_on_loses_nothing_and_one_that_splits_a_track_moves_it
     listed(*track(0, 1, 2))
     listed(*track(2, 3))
     (item,) = listed.store.items()
-    assert (item.time.second, item.end.second, crops()[0] >= 4) == (0, 3, True)
+    assert (item.time.second, item.end.second, crops()) == (0, 3, [4])
     listed(*track(0, 1), *track(2, 3, name=8))
     assert crops() == [2, 2]
+    for rows in ("567", "78"):
+        listed(*(f"{row}.jpg,yard,1," for row in rows))
+    assert crops() == [2, 2, 4]
 
 
 def test_a_bad_or_missing_crop_is_listed_and_its_track_is_added(listed, tmp_path):

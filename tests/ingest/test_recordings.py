@@ -129,6 +129,14 @@ def test_a_removed_person_does_not_return_through_swapped_track_numbers(store, t
     assert store.items() == [kept]
 
 
+def test_someone_who_was_once_mixed_up_with_a_removed_person_can_be_added(store, tmp_path):
+    video = record(tmp_path / "door.mp4")
+    store.add(video, boxes=boxes(tmp_path / "a.txt", (1, 1, 1, 12)))
+    store.remove(store.items()[0].id)
+    assert store.add(video, boxes=boxes(tmp_path / "b.txt", (1, 1, 1, 12), (1, 2, 13, 30))).kept_out == 1
+    assert counts(store.add(video, boxes=both(tmp_path / "c.txt"))) == (1, 0, 0, 1, 0)
+
+
 def test_a_video_can_be_removed_whole_after_its_last_track_went(store, tmp_path):
     video = record(tmp_path / "rec.ts", frames=80)
     store.add(video, boxes=boxes(tmp_path / "early.txt", (1, 1, 1, 20)))

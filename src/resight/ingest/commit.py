@@ -162,8 +162,10 @@ def _take_in(
         leaving = [old.item.id for number, old in enumerate(stored) if number not in matches.values()]
         writer.delete(leaving)
         outcome.replaced += len(leaving)
-    if not removals.whole:
+    if not removals.whole and (job.work == Work.EXTEND or recording.duration > job.recording.duration):
         strangers = [found[number] for number in barred - matches.keys()]
+        # With a boxes file and tombstones, analysis starts from the beginning and meets those again.
+        strangers = [entry for entry in strangers if not job.numbered or removals.covers(entry.item)]
         recording = _with_trails(writer, recording, strangers, batch.analysed)
     analysed = batch.analysed if job.work == Work.REPLACE else max(batch.analysed, recording.analysed)
     file = entries[0].item.file if entries and recording.kind == "series" else recording.file
@@ -257,10 +259,16 @@ def _spans(outer: Entry, inner: Entry) -> bool:
 
 def _merged(writer: Writer, job: Job, old: Entry, new: Entry) -> Entry | None:
     """A stored item as it is to be now that it was found again, or None if it stays as it is."""
-    if job.work == Work.EXTEND and _spans(old, new):
+    is_series = job.source.kind == "series"
+    if job.work == Work.EXTEND and not is_series and _spans(old, new):
         return None
     old = writer.store.entry(old.item.id)
-    if job.work == Work.EXTEND and not _spans(new, old):
+    if job.work == Work.EXTEND and is_series:
+        unseen = [number for number, crop in enumerate(new.crops) if crop not in old.crops]
+        if not unseen:
+            return None
+        merged = joined(old, new._replace(vectors=new.vectors[unseen], crops=[new.crops[n] for n in unseen]))
+    elif job.work == Work.EXTEND and not _spans(new, old):
         merged = joined(*sorted([old, new], key=lambda entry: entry.item.first))
     else:
         merged = new

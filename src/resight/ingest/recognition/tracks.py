@@ -104,8 +104,8 @@ def spread(count: int, kept: int = CROPS_PER_TRACK) -> list[int]:
 
 def joined(earlier: Entry, later: Entry) -> Entry:
     """One track from its stored beginning and its continuation, each giving crops in step with its length."""
-    length = later.item.last - earlier.item.first
-    share = round(CROPS_PER_TRACK * (later.item.last - earlier.item.last) / length)
+    last = max(earlier.item.last, later.item.last)
+    share = round(CROPS_PER_TRACK * (last - earlier.item.last) / ((last - earlier.item.first) or 1))
     from_later = min(max(share, CROPS_PER_TRACK - len(earlier.crops), 1), len(later.crops))
     from_later = min(from_later, CROPS_PER_TRACK - 1)
     from_earlier = CROPS_PER_TRACK - from_later
@@ -115,7 +115,7 @@ def joined(earlier: Entry, later: Entry) -> Entry:
     best = parts[0][0].item
     boxes = np.vstack([earlier.boxes, later.boxes[later.boxes[:, 0] > earlier.boxes[:, 0].max(initial=-1)]])
     return Entry(
-        replace(earlier.item, file=best.file, last=later.item.last, best=best.best, box=best.box),
+        replace(earlier.item, file=best.file, last=last, best=best.best, box=best.box),
         np.vstack([entry.vectors[:count] for entry, count in parts]),
         [crop for entry, count in parts for crop in entry.crops[:count]],
         boxes,
