@@ -8,6 +8,7 @@ from benchmarks import (
     adaptation,
     calibration,
     embedding,
+    frames,
     people,
     pets,
     ranking,
@@ -45,6 +46,7 @@ BENCHMARKS = {
         store.million,
         store_costs.store_costs,
         pets.pets_search,
+        frames.reading,
         video.tracking,
         video.video_speed,
     )
@@ -71,6 +73,7 @@ NEEDS = {
     "unseen": "unseen",
     "search-rerank": "unseen",
     "pets-search": "video",
+    "reading": "video",
     "tracking": "mot15",
     "video-speed": "detector",
 }
