@@ -36,12 +36,14 @@ def _encoded(cast, frames, black, codec):
     return stream_file.getvalue()
 
 
-def record(path, cast=(1, 2), frames=30, *, of=80, skip=0, black=0, codec="libx264", **tags):
+def record(path, cast=(1, 2), frames=30, *, of=80, skip=0, black=0, codec="libx264", rotation=0, **tags):
     """Write `frames` frames of a longer take, after `black` empty ones, in the container of `path`."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(io.BytesIO(_encoded(cast, of, black, codec))) as take, av.open(path, "w") as container:
         container.metadata.update(tags)
         stream = container.add_stream_from_template(take.streams.video[0])
+        if rotation:
+            stream.set_display_rotation(rotation)
         for number, packet in enumerate(take.demux()):
             if packet.size and skip <= number < black + frames:
                 packet.stream = stream

@@ -3,9 +3,11 @@
 import shutil
 from dataclasses import astuple
 from datetime import UTC, datetime
+from itertools import product
 
 import pytest
-from recorder import both, boxes, record
+from PIL import Image
+from recorder import SIZE, both, boxes, left_edge, record
 
 from resight import Gallery, ResightError
 from resight.ingest import adding, extract
@@ -137,6 +139,33 @@ def test_someone_who_was_once_mixed_up_with_a_removed_person_can_be_added(store,
     assert counts(store.add(video, boxes=both(tmp_path / "c.txt"))) == (1, 0, 0, 1, 0)
 
 
+def test_boxes_for_only_the_new_part_leave_the_earlier_tracks(store, tmp_path):
+    store.add(record(tmp_path / "rec.ts"), boxes=both(tmp_path / "boxes.txt"))
+    before = store.items()
+    later = boxes(tmp_path / "later.txt", (1, 2, 41, 80))
+    assert counts(store.add(record(tmp_path / "rec.ts", frames=80), boxes=later)) == (1, 0, 2, 0, 0)
+    assert (store.items()[:2], store.add("rec.ts", boxes=later).unchanged) == (before, 3)
+
+
+@pytest.mark.parametrize("degrees", [90, 180, 270])
+def test_a_removed_track_stays_out_under_another_rotation_tag(store, tmp_path, degrees):
+    video = record(tmp_path / "door.mp4")
+    store.add(video, boxes=both(tmp_path / "boxes.txt"))
+    removed, other = store.items()
+    store.remove(removed.id)
+    lines = []
+    for frame, lane in product(range(30), (1, 2)):
+        mask = Image.new("1", SIZE)
+        mask.paste(1, (left_edge(lane, frame), 16, left_edge(lane, frame) + 64, 144))
+        left, top, right, bottom = mask.rotate(degrees, expand=True).getbbox()
+        lines.append(f"{frame + 1},{lane},{left},{top},{right - left},{bottom - top},1\n")
+    record(video, rotation=degrees)
+    for kept in (lines, lines[:-2]):
+        (tmp_path / "turned.txt").write_text("".join(kept))
+        assert store.add(video, boxes="turned.txt").kept_out == 1
+        assert [(item.id, item.track) for item in store.items()] == [(other.id, 2)]
+
+
 def test_a_video_can_be_removed_whole_after_its_last_track_went(store, tmp_path):
     video = record(tmp_path / "rec.ts", frames=80)
     store.add(video, boxes=boxes(tmp_path / "early.txt", (1, 1, 1, 20)))
@@ -203,7 +232,7 @@ def test_a_removed_track_stays_out_of_a_clip(store, tmp_path):
     assert counts(store.add(clip, boxes=both(tmp_path / "b.txt", 20, shift=15))) == (1, 0, 0, 1, 0)
 
 
-def test_a_removed_video_is_known_without_decoding_it(store, tmp_path, monkeypatch):
+def test_a_removed_video_is_known_without_hashing_its_pixels(store, tmp_path, monkeypatch):
     """So it is known under a decoder that gives other pixels."""
     tracks = both(tmp_path / "boxes.txt")
     store.add(record(tmp_path / "door.mp4"), boxes=tracks)

@@ -14,7 +14,14 @@ from datetime import UTC
 from resight.errors import ResightError
 from resight.ingest.extract import Batch
 from resight.ingest.plan import OVERLAP, Job, Work
-from resight.ingest.recognition.files import compare, hash_stat, identify
+from resight.ingest.recognition.files import (
+    Fingerprint,
+    compare,
+    hash_stat,
+    identify,
+    is_turned,
+    turned_boxes,
+)
 from resight.ingest.recognition.removals import Removals, RemovalsCache
 from resight.ingest.recognition.tracks import SAME_MOMENT, agreements, best_matches, follows, joined
 from resight.ingest.relabelling import link_with_neighbours, set_labels
@@ -76,6 +83,8 @@ def _register(writer: Writer, job: Job, removals: Removals, outcome: Outcome) ->
     recordings, found, source = writer.recordings, job.fingerprint, job.source
     stored = recordings.get(job.recording.id) or _added_meanwhile(recordings, job)
     if stored:
+        if found and stored.kind == "video" and is_turned(stored, found):
+            _turn(writer, stored, found)
         recording = set_labels(writer, stored, job.labels, job.relabels, outcome.updated)
         if stored.file and stored.kind != "series" and stored.file != source.file:
             recording = replace(recording, file=source.file)
@@ -105,6 +114,22 @@ def _register(writer: Writer, job: Job, removals: Removals, outcome: Outcome) ->
         recordings.save(recording)
     outcome.recording = recording.id
     return recording
+
+
+def _turn(writer: Writer, stored: Recording, found: Fingerprint) -> None:
+    """Move a video's boxes and tombstones into the upright frame that its new rotation tag gives."""
+    tombstones = writer.recordings.tombstones(stored.id)
+    writer.recordings.drop_tombstones(stored.id)
+    for boxes in tombstones:
+        writer.recordings.add_tombstone(stored.id, turned_boxes(boxes, stored, found))
+    for batch in writer.store.entries(Selection(recordings=(stored.id,))):
+        turned = []
+        for entry in batch:
+            best = Entry(entry.item, entry.vectors, entry.crops).places
+            _, left, top, right, bottom = map(int, turned_boxes(best, stored, found)[0])
+            item = replace(entry.item, box=[left, top, right - left, bottom - top])
+            turned.append(entry._replace(item=item, boxes=turned_boxes(entry.boxes, stored, found)))
+        writer.put(turned)
 
 
 def _added_meanwhile(recordings: Recordings, job: Job) -> Recording | None:

@@ -17,6 +17,7 @@ from resight.ingest.recognition.files import (
     fingerprint_video,
     hash_stat,
     is_in_place,
+    is_turned,
     same_picture,
 )
 from resight.ingest.recognition.removals import Removals, RemovalsCache, removals_from_overlapping
@@ -234,8 +235,7 @@ class Planner:
             return self._series_job(job, found)
         if source.kind == "video":
             return self._video_job(job, likeness, removals)
-        is_turned = stored.orientation not in (None, found.orientation) and not removals
-        if method != stored.method or is_turned:
+        if method != stored.method or (is_turned(stored, found) and not removals):
             return replace(job, work=Work.REPLACE)
         return replace(job, work=Work.EXTEND) if restores else job
 
@@ -267,6 +267,14 @@ class Planner:
             # The tracks past its end stay, so those before it are merged rather than replaced.
             work = Work.EXTEND if replaces or job.restores else Work.NONE
             return replace(job, work=work, method=stored.method, numbered=False)
+        if (
+            replaces
+            and boxes
+            and likeness == Likeness.GROWN
+            and boxes.digest_until(stored.analysed) == boxes.digest_until(-1)
+        ):
+            # These boxes are for the new part alone, and their numbers need not go on from the earlier ones.
+            return replace(job, work=Work.EXTEND, numbered=False)
         if replaces:
             return replace(job, work=Work.REPLACE)
         if stored.finished and likeness == Likeness.SAME and same_method and not job.restores:

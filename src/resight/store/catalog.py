@@ -140,7 +140,9 @@ def address_of(file: Path, mode: str = "rw") -> str:
 
 
 def connect(address: str) -> sqlite3.Connection:
-    catalog = sqlite3.connect(address, WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True)
+    catalog = sqlite3.connect(
+        address, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+    )
     catalog.execute("PRAGMA secure_delete = ON")
     catalog.execute("PRAGMA foreign_keys = ON")
     catalog.execute("PRAGMA temp_store = MEMORY")

@@ -18,6 +18,7 @@ from resight.store.items import from_microseconds, real_path, to_microseconds, u
 # A `series` is several pictures that a list names as one track.
 Kind = Literal["picture", "video", "series"]
 FOR_EVER = math.inf
+TURNED = -1
 # Removal by age never ends, so clips are looked for in only this many of the latest such videos.
 AGED_VIDEOS_SEARCHED = 5000
 # The method of a picture that was taken whole, as one person.
@@ -36,7 +37,8 @@ class Recording:
         stat_hash: Of the file's size and times of change, so that an untouched file need not be read.
         overwritten: Whether other content has been added under its name since.
         camera, start: The labels that its new items get.
-        orientation: A JPEG file's EXIF orientation, where known.
+        orientation: A JPEG file's EXIF orientation or a video's rotation, where known. `TURNED` for a
+            scene whose orientation changed after someone was removed from it.
         duration: A video's length in seconds.
         method: Identifies the detector or the boxes file that found its people.
         analysed: Up to which second its people are stored.

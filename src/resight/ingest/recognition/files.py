@@ -9,12 +9,15 @@ from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
+from resight.arrays import FloatArray
 from resight.data.sequences import sequence_frames
 from resight.errors import ResightError, needs_extra
 from resight.formats.picture_files import image_data, jpeg_orientation
 from resight.store.catalog import short_hash
 from resight.store.items import Item
-from resight.store.recordings import Kind, Recording, Recordings
+from resight.store.recordings import TURNED, Kind, Recording, Recordings
 from resight.store.selection import Selection
 from resight.store.store import Store
 from resight.store.version1 import as_hash, finished_key
@@ -29,6 +32,7 @@ class Fingerprint:
 
     Attributes:
         content_hash, stat_hash, orientation, duration: As in `Recording`.
+        frame_size: A video's upright width and height.
         packet_hashes: A checksum of each of a video's compressed frames.
         members: The content hash and the path hash of each picture of a series.
         version1_exact: The hashes by which format version 1 knew this very file.
@@ -41,6 +45,7 @@ class Fingerprint:
     stat_hash: int
     orientation: int | None = None
     duration: float = 0.0
+    frame_size: tuple[int, int] = (0, 0)
     packet_hashes: bytes = b""
     members: tuple[tuple[int, int], ...] = ()
     version1_exact: tuple[int, ...] = ()
@@ -97,12 +102,15 @@ def fingerprint_video(file: str, for_version1: bool) -> Fingerprint:
 @lru_cache(maxsize=256)
 def _fingerprint_video(file: str, stat_hash: int, for_version1: bool) -> Fingerprint:
     with needs_extra("gallery", "Reading a video"):
+        from resight.video.frames import read_frames
         from resight.video.identity import hash_packets, version1_hashes
         from resight.video.timeline import read_timeline
     duration = read_timeline(Path(file)).duration
     first_frame, checksums = hash_packets(Path(file))
+    frame = next(read_frames(Path(file), quiet=True))
+    rotation = 90 * round(frame.decoded.rotation / 90) % 360
     found = Fingerprint(
-        "video", short_hash(first_frame), stat_hash, duration=duration, packet_hashes=checksums
+        "video", short_hash(first_frame), stat_hash, rotation, duration, frame.size, checksums
     )
     if not for_version1 or Path(file).is_dir():
         return found
@@ -119,6 +127,25 @@ def same_picture(stored: Recording, found: Fingerprint) -> bool:
     if stored.version1_hash is not None:
         return stored.version1_hash in found.version1_exact
     return stored.content_hash == found.content_hash
+
+
+def is_turned(stored: Recording, found: Fingerprint) -> bool:
+    """Whether a tag makes the same content upright in another way than when it was stored."""
+    return stored.orientation not in (None, found.orientation)
+
+
+def turned_boxes(boxes: FloatArray, stored: Recording, found: Fingerprint) -> FloatArray:
+    """Rows of seconds and corners in a stored video's upright frame, in that of the file that was found."""
+    if found.kind != "video" or stored.orientation is None or found.orientation is None:
+        return boxes
+    (width, height), (seconds, left, top, right, bottom) = found.frame_size, boxes.T
+    corners = {
+        0: (left, top, right, bottom),
+        90: (top, height - right, bottom, height - left),
+        180: (width - right, height - bottom, width - left, height - top),
+        270: (width - bottom, left, width - top, right),
+    }
+    return np.column_stack([seconds, *corners[(found.orientation - stored.orientation) % 360]])
 
 
 def compare(recordings: Recordings, stored: Recording, found: Fingerprint) -> Likeness | None:
@@ -160,7 +187,10 @@ def fingerprint_like(stored: Recording, file: str) -> Fingerprint:
 
 def identify(recordings: Recordings, recording: Recording, found: Fingerprint) -> Recording:
     """Save a recording with the hashes of its file. Those of a longer version that was seen before stay."""
-    recording = replace(recording, stat_hash=found.stat_hash, overwritten=False)
+    # A turned picture is read again, unless someone was removed from it.
+    keeps_boxes = recording.kind == "picture" and recording.removed_items
+    orientation = TURNED if keeps_boxes and is_turned(recording, found) else found.orientation
+    recording = replace(recording, stat_hash=found.stat_hash, overwritten=False, orientation=orientation)
     if recording.id and compare(recordings, recording, found) == Likeness.CUT_SHORT:
         recordings.save(recording)
         return recording
@@ -168,7 +198,6 @@ def identify(recordings: Recordings, recording: Recording, found: Fingerprint) -
         recording,
         content_hash=found.content_hash,
         version1_hash=None,
-        orientation=found.orientation,
         duration=found.duration,
     )
     recording = replace(recording, id=recordings.save(recording))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from resight.arrays import FloatArray
-from resight.ingest.recognition.files import Fingerprint, compare
+from resight.ingest.recognition.files import Fingerprint, compare, is_turned, turned_boxes
 from resight.store.items import Item
-from resight.store.recordings import FOR_EVER, Recordings
+from resight.store.recordings import FOR_EVER, Recording, Recordings
 
 
 @dataclass
@@ -59,9 +59,11 @@ def removals_from(recordings: Recordings, found: Fingerprint) -> Removals:
                 until, removals.from_version1 = FOR_EVER, True
         elif not is_version1_removal or stored.version1_hash != found.version1_still:
             continue
+        if found.kind == "picture" and is_turned(stored, found):
+            until = FOR_EVER
         removals.recordings.append(stored.id)
         removals.until, removals.items = max(removals.until, until), max(removals.items, stored.removed_items)
-        removals.tombstones += recordings.tombstones(stored.id)
+        removals.tombstones += _tombstones(recordings, stored, found)
     return removals
 
 
@@ -83,8 +85,12 @@ def removals_from_overlapping(recordings: Recordings, found: Fingerprint) -> Rem
         if stored.removed_until is not None:
             removals.periods.append((shift, shift + min(stored.removed_until, stored.duration)))
         clock = np.array([shift, 0, 0, 0, 0])
-        removals.tombstones += [boxes + clock for boxes in recordings.tombstones(stored.id)]
+        removals.tombstones += [boxes + clock for boxes in _tombstones(recordings, stored, found)]
     return removals
+
+
+def _tombstones(recordings: Recordings, stored: Recording, found: Fingerprint) -> list[FloatArray]:
+    return [turned_boxes(boxes, stored, found) for boxes in recordings.tombstones(stored.id)]
 
 
 class RemovalsCache:
