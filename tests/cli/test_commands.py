@@ -47,7 +47,7 @@ def test_train_takes_settings_and_pauses(cli, figures, tmp_path):
     [
         ("search missing.jpg {gallery}", "missing.jpg does not exist"),
         ("search {query} {empty}", "holds no pictures"),
-        ("search {query} {query}", "is a single file"),
+        ("search {query} {query}", "is a single crop"),
         ("search {query} {gallery} --metric manhattan", "not a known metric"),
         ("search {query} {gallery} --rerank walk", "needs a pair scorer"),
         ("search {query} {gallery} --top 0", "--top"),

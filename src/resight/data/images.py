@@ -27,6 +27,8 @@ SUFFIXES = frozenset(
 )
 MAX_PIXELS = 80_000_000
 CROPS_PER_TRACK = 6
+# Width and height. A larger crop is scaled down before it is kept.
+LARGEST_CROP = (384, 512)
 COLORS = ("rgb", "bgr")
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from resight.arrays import FloatArray
-from resight.data.images import decode_file
+from resight.data.images import LARGEST_CROP, decode_file
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on
 from resight.formats.picture_files import JPEG_START, stripped_jpeg
@@ -21,7 +21,7 @@ from resight.ingest.recognition.files import hash_picture, read_picture_file
 from resight.ingest.recognition.tracks import spread
 from resight.ingest.scenes import PeopleFinder
 from resight.ingest.sources import Source
-from resight.store.items import LARGEST_CROP, Entry, Item, embed_entries, encode_crop
+from resight.store.items import Entry, Item, embed_entries, encode_crop
 from resight.store.recordings import CROP
 from resight.video.tracks import Checkpoint, Track
 

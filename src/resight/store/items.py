@@ -12,12 +12,11 @@ import numpy as np
 from PIL import Image
 
 from resight.arrays import FloatArray
-from resight.data.images import decode_file
+from resight.data.images import LARGEST_CROP, decode_file
 from resight.embedding.model import Model
 from resight.formats.picture_files import JPEG_START
 from resight.formats.times import local_time, show_offset, show_time
 
-LARGEST_CROP = (384, 512)
 NO_BOXES = np.empty((0, 5))
 EPOCH, MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 

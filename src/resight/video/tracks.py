@@ -9,14 +9,14 @@ import numpy as np
 from PIL import Image
 
 from resight.arrays import FloatArray
-from resight.data.images import CROPS_PER_TRACK, Box, crop
+from resight.data.images import CROPS_PER_TRACK, LARGEST_CROP, Box, crop
 from resight.video.detections import BoxSource, Detections, areas, heights, intersections
 
 if TYPE_CHECKING:
     from resight.video.frames import Frame
 
 # In pixels: a narrower or shorter box is passed over, and a larger crop is scaled down.
-SMALLEST_SIDE, LARGEST_CROP = 4, (384, 512)
+SMALLEST_SIDE = 4
 # Detectors stop a box at the frame's edge, so one within this share of it probably shows a part of a
 # person. Its quality is multiplied by the second value.
 EDGE_MARGIN, AT_EDGE = 0.01, 0.25
