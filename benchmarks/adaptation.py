@@ -15,6 +15,8 @@ from resight.data.layouts import read_dataset
 from resight.data.samples import Sample
 
 Tracks = list[list[Sample]]
+# Ten minutes on two AVX2 cores. A count of steps gives the same result on a busy machine.
+STEPS = 540
 
 
 def whole_tracks(samples: list[Sample]) -> Tracks:
@@ -65,11 +67,11 @@ def write_tracks(table: Path, tracks: Tracks) -> None:
         csv.writer(file).writerows([("path", "camera", "track"), *rows])
 
 
-def adapt_case(inputs: Inputs, name: str, steps: int | None = None) -> dict[str, Any]:
+def adapt_case(inputs: Inputs, name: str) -> dict[str, Any]:
     site, make_tracks = CASES[name]
     dataset, table, run = inputs.unseen / site / "list.csv", inputs.work / f"{name}.csv", inputs.work / name
     write_tracks(table, make_tracks(read_dataset(dataset).split("train")))
-    result = resight.adapt(table, out=run, steps=steps)
+    result = resight.adapt(table, out=run, steps=STEPS if site == "cuhk03-np" else None)
     scores = resight.evaluate(dataset, model=run, camera_norm=True)
     return headline(scores) | {"steps": result.steps, "check": asdict(result.check)}
 

@@ -39,7 +39,7 @@ class Normalisation:
 
 
 @dataclass(frozen=True)
-class Sightings:
+class Recurrence:
     """How near the labelled people's own pictures were, which tells whether a store sees people as often.
 
     Attributes:
@@ -67,7 +67,7 @@ class Calibration:
     normalisation: Normalisation | None = None
     miss_rate: float | None = None
     absence: tuple[float, ...] = ()
-    sightings: Sightings | None = None
+    sightings: Recurrence | None = None
 
     @property
     def rates(self) -> dict[str, float]:
@@ -83,7 +83,7 @@ class Calibration:
         normalisation = (part := saved["normalisation"]) and Normalisation(
             Threshold(**part["threshold"]), tuple(part["scales"]), part["same_person"]
         )
-        absence, sightings = tuple(saved["absence"]), Sightings(**saved["sightings"])
+        absence, sightings = tuple(saved["absence"]), Recurrence(**saved["sightings"])
         return cls(Threshold(**saved["plain"]), normalisation, saved["miss_rate"], absence, sightings)
 
 
@@ -112,7 +112,7 @@ def fit_calibration(
         normalisation = Normalisation(fitted, bounds, float(np.median(once)))
     nearest = float(np.median(often))
     single_share = float(np.mean(np.array(once) <= nearest))
-    sightings = Sightings(nearest, single_share, protocol.name == "cross-camera")
+    sightings = Recurrence(nearest, single_share, protocol.name == "cross-camera")
     absence = fit_absence(np.array(often), np.array(once), len(matched), miss_rate)
     return Calibration(threshold, normalisation, miss_rate, absence, sightings)
 

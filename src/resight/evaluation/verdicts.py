@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from resight.arrays import FloatArray, IntArray
-from resight.evaluation.calibration import FEWEST_TO_NORMALISE, Calibration, Sightings, with_fewer_queries
+from resight.evaluation.calibration import FEWEST_TO_NORMALISE, Calibration, Recurrence, with_fewer_queries
 from resight.evaluation.protocol import Protocol
 from resight.ranking.distances import Space, unit
 from resight.ranking.scales import cohort_scales, normalised, spread_rows
@@ -100,7 +100,7 @@ def cohort_for(
     return cohort if 2 * near / len(cohort) ** 2 <= 1 / FEWEST_TO_NORMALISE else None
 
 
-def seldom_share(sightings: Sightings, nearest: FloatArray) -> float:
+def seldom_share(sightings: Recurrence, nearest: FloatArray) -> float:
     """The share of a gallery that is seen just once, where the rest is seen as often as the labelled people.
 
     One sighting is easier to miss than many, so a gallery of passers-by needs more evidence for `absent`.

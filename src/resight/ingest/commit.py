@@ -163,14 +163,14 @@ def _take_in(
             "Check the boxes file or the detector."
         )
     scores = _scores(job, found, stored)
-    matches, barred = best_matches(scores), _barred(found, stored, removals, scores)
+    matches, tombstoned = best_matches(scores), _tombstoned(found, stored, removals, scores)
     if batch.method == CROP and removals.tombstones:
         # The whole of a scene would show the person who was removed from it.
-        barred = set(range(len(found)))
+        tombstoned = set(range(len(found)))
     changed, new = [], []
     for number, entry in enumerate(found):
         old = stored[matches[number]] if number in matches else None
-        if number in barred:
+        if number in tombstoned:
             outcome.kept_out.add(tuple(entry.item.box) if entry.item.track is None else entry.item.track)
         elif old and (merged := _merged(writer, job, old, entry)):
             changed.append(merged)
@@ -182,13 +182,13 @@ def _take_in(
     outcome.added.update(entry.item.id for entry in new)
     entries = changed + new
     if job.work == Work.REPLACE and stored:
-        if len(barred) == len(found):
+        if len(tombstoned) == len(found):
             return []
         leaving = [old.item.id for number, old in enumerate(stored) if number not in matches.values()]
         writer.delete(leaving)
         outcome.replaced += len(leaving)
     if not removals.whole and (job.work == Work.EXTEND or recording.duration > job.recording.duration):
-        strangers = [found[number] for number in barred - matches.keys()]
+        strangers = [found[number] for number in tombstoned - matches.keys()]
         # With a boxes file and tombstones, analysis starts from the beginning and meets those again.
         strangers = [entry for entry in strangers if not job.numbered or removals.covers(entry.item)]
         recording = _with_trails(writer, recording, strangers, batch.analysed)
@@ -234,7 +234,7 @@ def _scores(job: Job, found: Sequence[Entry], stored: Sequence[Entry]) -> dict[t
     return agreements([entry.places for entry in found], [old.places for old in stored])
 
 
-def _barred(
+def _tombstoned(
     found: Sequence[Entry], stored: Sequence[Entry], removals: Removals, scores: dict[tuple[int, int], float]
 ) -> set[int]:
     """The found entries that were removed. One that is more like a stored item is only a neighbour."""
@@ -244,10 +244,10 @@ def _barred(
     for (number, _), score in scores.items():
         likest_stored[number] = max(likest_stored[number], score)
     near_tombstones = agreements([entry.places for entry in found], removals.tombstones)
-    barred = {number for (number, _), score in near_tombstones.items() if score > likest_stored[number]}
+    tombstoned = {number for (number, _), score in near_tombstones.items() if score > likest_stored[number]}
     for number, entry in enumerate(found):
         if removals.covers(entry.item) and not likest_stored[number]:
-            barred.add(number)
+            tombstoned.add(number)
     places = [old.places for old in stored]
     for number, entry in enumerate(found):
         at_once = (
@@ -256,13 +256,15 @@ def _barred(
             if each[0, 0] < entry.item.last and each[-1, 0] > entry.item.first
         )
         if any(follows(entry.places, removed, places) for removed in at_once):
-            barred.add(number)
-    return barred
+            tombstoned.add(number)
+    return tombstoned
 
 
-def _with_trails(writer: Writer, recording: Recording, barred: Sequence[Entry], reached: float) -> Recording:
+def _with_trails(
+    writer: Writer, recording: Recording, tombstoned: Sequence[Entry], reached: float
+) -> Recording:
     """Note where removed people were last seen, so that they are known when analysis resumes there."""
-    for entry in barred:
+    for entry in tombstoned:
         if len(entry.boxes) and entry.item.last >= reached - OVERLAP:
             writer.recordings.add_tombstone(
                 recording.id, entry.boxes[entry.boxes[:, 0] >= reached - 2 * OVERLAP]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from resight.arrays import FloatArray, IntArray
-from resight.evaluation.calibration import Sightings
+from resight.evaluation.calibration import Recurrence
 from resight.evaluation.verdicts import PROBES, Judge, nearest_in_other_views, rate_share, seldom_share
 from resight.ranking.distances import unit
 from resight.ranking.scales import spread_rows
@@ -58,7 +58,7 @@ def best_crop_vectors(store: Store, slots: IntArray) -> FloatArray:
     return np.array([entry.vectors[0] for entry in store.entries_at(slots)])
 
 
-def seldom_share_of(store: Store, sightings: Sightings, cameras: SlotCameras, where: Selection) -> float:
+def seldom_share_of(store: Store, sightings: Recurrence, cameras: SlotCameras, where: Selection) -> float:
     """`seldom_share` for some of a store's items. Where they are too many to probe, it assumes the worst."""
     slots = store.slots(where)
     if not 0 < len(slots) <= index.EXACT_UP_TO:
