@@ -24,7 +24,7 @@ benchmarks: .venv-benchmarks/installed
 
 .venv-dev/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-dev
-	.venv-dev/bin/pip install --quiet --editable ".[dev]"
+	.venv-dev/bin/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 # FastReID pins an old PyTorch, and Torchreid declares nothing, so their needs are listed here.

@@ -29,6 +29,8 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
     draw_dataset(tmp_path / "resight-demo" / "figures")
     for language, code in examples(page):
         if language == "python":
+            if "torch" in code:
+                pytest.importorskip("torch")
             exec(code, {})
         for line in code.splitlines() if language == "sh" else ():
             outcome = cli(*shlex.split(line, comments=True)[1:])

@@ -67,7 +67,7 @@ class Calibration:
     normalisation: Normalisation | None = None
     miss_rate: float | None = None
     absence: tuple[float, ...] = ()
-    sightings: Recurrence | None = None
+    recurrence: Recurrence | None = None
 
     @property
     def rates(self) -> dict[str, float]:
@@ -83,8 +83,8 @@ class Calibration:
         normalisation = (part := saved["normalisation"]) and Normalisation(
             Threshold(**part["threshold"]), tuple(part["scales"]), part["same_person"]
         )
-        absence, sightings = tuple(saved["absence"]), Recurrence(**saved["sightings"])
-        return cls(Threshold(**saved["plain"]), normalisation, saved["miss_rate"], absence, sightings)
+        absence, recurrence = tuple(saved["absence"]), Recurrence(**saved["recurrence"])
+        return cls(Threshold(**saved["plain"]), normalisation, saved["miss_rate"], absence, recurrence)
 
 
 def fit_calibration(
@@ -112,9 +112,9 @@ def fit_calibration(
         normalisation = Normalisation(fitted, bounds, float(np.median(once)))
     nearest = float(np.median(often))
     single_share = float(np.mean(np.array(once) <= nearest))
-    sightings = Recurrence(nearest, single_share, protocol.name == "cross-camera")
+    recurrence = Recurrence(nearest, single_share, protocol.name == "cross-camera")
     absence = fit_absence(np.array(often), np.array(once), len(matched), miss_rate)
-    return Calibration(threshold, normalisation, miss_rate, absence, sightings)
+    return Calibration(threshold, normalisation, miss_rate, absence, recurrence)
 
 
 def with_fewer_queries(protocol: Protocol, limit: int = MOST_QUERIES) -> Protocol:

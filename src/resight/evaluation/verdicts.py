@@ -100,7 +100,7 @@ def cohort_for(
     return cohort if 2 * near / len(cohort) ** 2 <= 1 / FEWEST_TO_NORMALISE else None
 
 
-def seldom_share(sightings: Recurrence, nearest: FloatArray) -> float:
+def seldom_share(recurrence: Recurrence, nearest: FloatArray) -> float:
     """The share of a gallery that is seen just once, where the rest is seen as often as the labelled people.
 
     One sighting is easier to miss than many, so a gallery of passers-by needs more evidence for `absent`.
@@ -108,10 +108,10 @@ def seldom_share(sightings: Recurrence, nearest: FloatArray) -> float:
     Args:
         nearest: For some of the gallery's pictures, the cosine distance to the nearest item of another view.
     """
-    if sightings.single_share >= 0.45:
+    if recurrence.single_share >= 0.45:
         return 1.0
-    as_near = np.mean(nearest <= sightings.nearest)
-    return float(np.clip((0.5 - as_near) / (0.5 - sightings.single_share), 0, 1))
+    as_near = np.mean(nearest <= recurrence.nearest)
+    return float(np.clip((0.5 - as_near) / (0.5 - recurrence.single_share), 0, 1))
 
 
 def nearest_in_other_views(
@@ -146,11 +146,11 @@ def measure_rates(
     calibration: Calibration, vectors: FloatArray, protocol: Protocol, limit: int = 2000
 ) -> Rates:
     """Search for up to `limit` labelled pictures among the others, with their person and without."""
-    assert calibration.sightings
+    assert calibration.recurrence
     points, probes = unit(vectors), spread_rows(len(vectors), PROBES)
     nearest = nearest_in_other_views(points[probes], protocol.views[probes], points, protocol.views)
     cohort = cohort_for(calibration, len(points), points.__getitem__)
-    judge = Judge(calibration, len(points), seldom_share(calibration.sightings, nearest), cohort)
+    judge = Judge(calibration, len(points), seldom_share(calibration.recurrence, nearest), cohort)
     scales, threshold = judge.scales(points), judge.threshold()
     present, absent = [], []
     for item, distances, matches in with_fewer_queries(protocol, limit).rows(Space(vectors)):

@@ -58,16 +58,16 @@ def best_crop_vectors(store: Store, slots: IntArray) -> FloatArray:
     return np.array([entry.vectors[0] for entry in store.entries_at(slots)])
 
 
-def seldom_share_of(store: Store, sightings: Recurrence, cameras: SlotCameras, where: Selection) -> float:
+def seldom_share_of(store: Store, recurrence: Recurrence, cameras: SlotCameras, where: Selection) -> float:
     """`seldom_share` for some of a store's items. Where they are too many to probe, it assumes the worst."""
     slots = store.slots(where)
     if not 0 < len(slots) <= index.EXACT_UP_TO:
         return 1.0
-    views = cameras.numbers if sightings.cross_camera else np.arange(len(cameras.numbers))
+    views = cameras.numbers if recurrence.cross_camera else np.arange(len(cameras.numbers))
     probed = slots[spread_rows(len(slots), PROBES)]
     probes = best_crop_vectors(store, probed)
     distances = [
         nearest_in_other_views(probes, views[probed], store.vectors(some), views[some])
         for some in np.split(slots, range(SCANNED_AT_ONCE, len(slots), SCANNED_AT_ONCE))
     ]
-    return seldom_share(sightings, np.min(distances, axis=0))
+    return seldom_share(recurrence, np.min(distances, axis=0))

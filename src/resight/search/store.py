@@ -88,8 +88,8 @@ class StoreSearch(Store):
             )
 
         def fitted() -> Judge:
-            sightings = calibration.sightings
-            seldom = seldom_share_of(self, sightings, self._slot_cameras(), where) if sightings else 1.0
+            recurrence = calibration.recurrence
+            seldom = seldom_share_of(self, recurrence, self._slot_cameras(), where) if recurrence else 1.0
             return Judge(
                 calibration, self.pictures(where), seldom, self._remember(("cohort", calibration), cohort)
             )

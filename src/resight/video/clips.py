@@ -44,7 +44,7 @@ def encode_video(frames: Iterable[TimedPixels], container_format: str = "mp4") -
         previous = -1
         for seconds, pixels in frames:
             if previous < 0:
-                stream.height, stream.width = pixels.shape[:2]
+                stream.codec_context.height, stream.codec_context.width = pixels.shape[:2]
             frame = av.VideoFrame.from_ndarray(pixels, format="rgb24")
             previous = max(round(1000 * seconds), previous + 1)
             frame.pts, frame.time_base = previous, MILLISECOND

@@ -1,5 +1,6 @@
 """Open a video file safely, and read its compressed packets."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,6 +28,8 @@ OPTIONS = {
     # How many bytes of damage to search through in a transport stream.
     "resync_size": str(1 << 30),
 }
+# The demuxer is not known before a file is open, and PyAV 19 warns when it is not the transport stream's.
+warnings.filterwarnings("ignore", r"The demuxer did not use these options: \{'resync_size'", module=__name__)
 # Recorders write tags that are not UTF-8. PyAV 19 accepts those unasked, and no longer has this option.
 LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 # These share MP4's demuxer, which would take the tiles of one photograph for video streams.
