@@ -1,8 +1,6 @@
 """Write a network to a file, and prove that the file gives the network's vectors."""
 
 import hashlib
-import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -18,12 +16,12 @@ from resight.embedding.files import load
 from resight.embedding.torch_backend import torch_model
 from resight.errors import ResightError
 from resight.export.quantisation import quantise
+from resight.export.tracing import trace
 from resight.formats.atomic import atomic_path
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import Descriptor, Network
 from resight.networks.weights import read_network, serialise_weights
 
-OPSET = 18
 # The largest error allowed in a vector, as a share of its length.
 TOLERANCES = {"fp32": 1e-3, "fp16": 2e-2, "int8": 0.25}
 CHECK_PICTURES = 32
@@ -46,7 +44,8 @@ def write_model(
     info = replace(info, precision=precision)
     as_onnx = path.suffix.lower() == ".onnx"
     if as_onnx:
-        model = _trace(network, info)
+        example, any_batch = torch.zeros(2, 3, *info.size), {0: torch.export.Dim("batch")}
+        model = trace(Descriptor(network), example, "images", info.outputs, any_batch)
         if precision == "fp16":
             _store_as_half(model.graph)
         elif precision == "int8":
@@ -72,32 +71,6 @@ def write_model(
                 "or look for a layer that is random or depends on the batch at test time."
             )
     return error
-
-
-def _trace(network: Network, info: ModelInfo) -> onnx.ModelProto:
-    # The exporter's notes on its own internals mean nothing to the user; the comparison is what counts.
-    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program = torch.onnx.export(
-            Descriptor(network).eval(),
-            (torch.zeros(2, 3, *info.size),),
-            input_names=["images"],
-            output_names=list(info.outputs),
-            dynamic_shapes=({0: torch.export.Dim("batch")},),
-            opset_version=OPSET,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    model: onnx.ModelProto = program.model_proto
-    # It also records stack traces, which would carry the user's file paths into a shared model.
-    graph = model.graph
-    for annotated in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
-        annotated.ClearField("metadata_props")
-        annotated.ClearField("doc_string")
-    return model
 
 
 def _store_as_half(graph: onnx.GraphProto) -> None:

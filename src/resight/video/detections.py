@@ -49,9 +49,6 @@ class Detections(NamedTuple):
     scores: FloatArray
 
 
-NOBODY = Detections(np.empty(0, int), np.empty((0, 4)), np.empty(0))
-
-
 class BoxSource(Protocol):
     """Tracks that were made elsewhere, such as in a file of boxes, handed out frame by frame."""
 

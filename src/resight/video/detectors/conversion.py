@@ -1,7 +1,5 @@
 """Convert DETR from PyTorch to an ONNX file whose backbone runs in int8."""
 
-import logging
-import warnings
 from collections.abc import Iterator
 from itertools import pairwise, product
 from pathlib import Path
@@ -17,6 +15,7 @@ from torch.nn.utils import fuse_conv_bn_weights
 from resight.data.figures import invent, photograph
 from resight.data.images import decode
 from resight.export.quantisation import quantise
+from resight.export.tracing import trace
 from resight.formats.atomic import atomic_path
 from resight.video.detectors.hub import open_pretrained
 
@@ -25,7 +24,8 @@ def convert(name: str, revision: str, target: Path) -> None:
     """Download the DETR called `name`, without the user's token, and write it to `target`."""
     processor, model = open_pretrained(name, revision=revision, token=False)
     _fold_batch_norms(model)
-    exported = _export(model)
+    example, any_size = torch.zeros(1, 3, 224, 320), dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)
+    exported = trace(_Outputs(model), example, "pixel_values", ("logits", "pred_boxes"), any_size)
     _describe_only_the_backbone(exported.graph)
     batches = (processor(scene, do_resize=False, return_tensors="np")["pixel_values"] for scene in _scenes())
     with atomic_path(target) as scratch:
@@ -42,29 +42,6 @@ class _Outputs(torch.nn.Module):
     def forward(self, pixel_values: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         outputs = self.model(pixel_values)
         return outputs.logits, outputs.pred_boxes
-
-
-def _export(model: Any) -> onnx.ModelProto:
-    for name in ("torch.onnx", "onnxscript", "onnx_ir"):
-        logging.getLogger(name).setLevel(logging.ERROR)
-    any_size = torch.export.Dim.DYNAMIC
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        program = torch.onnx.export(
-            _Outputs(model).eval(),
-            (torch.zeros(1, 3, 224, 320),),
-            input_names=["pixel_values"],
-            output_names=["logits", "pred_boxes"],
-            dynamic_shapes=({2: any_size, 3: any_size},),
-            opset_version=18,
-            dynamo=True,
-            verbose=False,
-        )
-    assert program is not None
-    exported: onnx.ModelProto = program.model_proto
-    for node in exported.graph.node:
-        node.ClearField("metadata_props")
-    return exported
 
 
 def _fold_batch_norms(model: Any) -> None:
