@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from resight.errors import ResightError
 from resight.networks.bilinear import SeparableBottleneck
 from resight.networks.settings import NetworkSettings
+from resight.networks.telemetry import disable_hub_telemetry
 
 STAGES = ("stem", "conv2", "conv3", "conv4", "conv5")
 
@@ -107,6 +108,7 @@ def _create(name: str, weights: str, size: tuple[int, int]) -> Any:
         options = {"features_only": True, "out_indices": (-1,)}
         if config.fixed_input_size:
             options["img_size"] = size
+    disable_hub_telemetry()
     try:
         return timm.create_model(
             name, pretrained=weights != "random", pretrained_cfg_overlay=local, **options

@@ -1,25 +1,22 @@
 """Object detectors of the Transformers library, from the Hugging Face hub or a folder, run in PyTorch."""
 
-import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
+import transformers
 from PIL import Image
 
 from resight.errors import ResightError
+from resight.networks.telemetry import disable_hub_telemetry
 from resight.video.detections import Boxes
 from resight.video.detectors.network import LARGEST_SIDE, SOFTMAX_MODELS, person_class, temper
-
-# The hub's client reports usage to its maker unless this is set before the import.
-os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-
-import torch
-import transformers
 
 
 def open_pretrained(name: str, **options: Any) -> tuple[Any, Any]:
     """A detector's image processor and its float32 model. The hub is asked only if they are not cached."""
+    disable_hub_telemetry()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
 
