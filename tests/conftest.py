@@ -70,7 +70,7 @@ def gallery(figures):
 
 @pytest.fixture(scope="session")
 def bundled():
-    return resight.load()
+    return resight.load(device="cpu")
 
 
 @pytest.fixture(scope="session")

@@ -9,6 +9,7 @@ from PIL import Image
 import resight
 from resight import ResightError
 from resight.embedding.files import BUNDLED
+from resight.embedding.runtime import Runtime
 from resight.ranking.distances import unit
 
 
@@ -133,5 +134,5 @@ def test_decoding_stays_a_bounded_way_ahead_of_inference(bundled):
         return [np.zeros((len(images), 1), np.float32)]
 
     pictures = (decoded.append(n) or np.zeros((4, 4, 3), np.uint8) for n in range(320))
-    assert len(resight.Model(backend, bundled.info).embed(pictures)) == 320
+    assert len(resight.Model(Runtime(backend, threads=2), bundled.info).embed(pictures)) == 320
     assert max(leads) <= 64

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import resight
-from resight.cli.options import JsonOption, StoreArgument
+from resight.cli.options import DeviceOption, JsonOption, StoreArgument
 from resight.cli.output import print_result
 
 
@@ -22,10 +22,13 @@ def calibrate(
     miss_rate: Annotated[
         float, Option(metavar="P", help="The share of searches for a present person that may end in absent.")
     ] = 0.1,
+    device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Fit the thresholds by which a store's searches end in match, uncertain or absent."""
-    result = resight.calibrate(store, dataset, false_match_rate=false_match_rate, miss_rate=miss_rate)
+    result = resight.calibrate(
+        store, dataset, false_match_rate=false_match_rate, miss_rate=miss_rate, device=device
+    )
     people = result.fitted_identities + result.checked_identities
     lines = [
         f"Calibrated {store} on {people:,} people, for at most {100 * false_match_rate:g}% false matches "

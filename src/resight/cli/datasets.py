@@ -9,6 +9,7 @@ import resight
 from resight.cli.options import (
     METRIC_HELP,
     DatasetArgument,
+    DeviceOption,
     JsonOption,
     ReportOption,
     RerankOption,
@@ -77,6 +78,7 @@ def evaluate(
     all_identities: Annotated[
         bool, Option("--all-identities", help="Score everyone, whatever the split says.")
     ] = False,
+    device: DeviceOption = "auto",
     report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -84,6 +86,7 @@ def evaluate(
     scores = resight.evaluate(
         source,
         model=models,
+        device=device,
         metric=metric,
         rerank=rerank,
         ap=ap,

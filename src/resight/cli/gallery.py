@@ -13,6 +13,7 @@ from resight.cli.options import (
     BeforeOption,
     CamerasOption,
     DetectorOption,
+    DeviceOption,
     JsonOption,
     ModelOption,
     PicturesOption,
@@ -52,6 +53,7 @@ def add(
     pictures: PicturesOption = "auto",
     restore: Annotated[bool, Option("--restore", help="Add even what was removed from the store.")] = False,
     model: ModelOption = None,
+    device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Add pictures and videos, making the store if need be. Only what is new is analysed."""
@@ -64,6 +66,7 @@ def add(
         detector=detector,
         pictures=pictures,
         model=model,
+        device=device,
         restore=restore,
     )
     others = {
@@ -151,9 +154,14 @@ def remove(
 
 
 @app.command()
-def reindex(store: StoreArgument, model: ModelOption = None, as_json: JsonOption = False) -> None:
+def reindex(
+    store: StoreArgument,
+    model: ModelOption = None,
+    device: DeviceOption = "auto",
+    as_json: JsonOption = False,
+) -> None:
     """Move a store to another model, from its own crops."""
-    count = resight.Gallery(store).reindex(model)
+    count = resight.Gallery(store).reindex(model, device=device)
     print_result(as_json, {"items": count}, f"Embedded {count:,} items again.")
 
 

@@ -10,6 +10,13 @@ ModelOption = Annotated[
     str | None,
     Option("--model", help="A run folder, .onnx or .safetensors file. Default: the bundled model."),
 ]
+DeviceOption = Annotated[
+    str,
+    Option(
+        metavar="NAME",
+        help="Where the networks run: auto, cpu, cuda, cuda:N, mps, directml, coreml or openvino.",
+    ),
+]
 RerankOption = Annotated[
     str | None, Option("--rerank", help="k-reciprocal, camera-aware, query-expansion or walk.")
 ]

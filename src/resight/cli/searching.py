@@ -13,6 +13,7 @@ from resight.cli.options import (
     BeforeOption,
     CamerasOption,
     DetectorOption,
+    DeviceOption,
     JsonOption,
     ModelOption,
     PicturesOption,
@@ -57,6 +58,7 @@ def search(
         Option(metavar="NAME", help="The store's camera that took the query. Improves the ranking."),
     ] = None,
     model: ModelOption = None,
+    device: DeviceOption = "auto",
     report: ReportOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -80,6 +82,7 @@ def search(
             before=before,
             query_camera=query_camera,
             model=model,
+            device=device,
             report=report,
         )
     except SeveralPeople as error:
@@ -94,10 +97,11 @@ def embed(
     ],
     out: Annotated[Path, Option("--out", "-o", help="The .npz file to write.")],
     model: ModelOption = None,
+    device: DeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Turn pictures into vectors, and save them."""
-    embeddings = resight.embed(sources, out, model=model)
+    embeddings = resight.embed(sources, out, model=model, device=device)
     count, width = embeddings.vectors.shape
     if as_json:
         print_json({"path": str(out), "images": count, "width": width, "skipped": embeddings.skipped})

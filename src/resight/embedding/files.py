@@ -1,12 +1,20 @@
 """Find a model's file and open it by what it holds, whatever its name."""
 
+import json
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
+from resight.embedding.devices import DeviceUnavailable, check_device, thread_count, torch_may_reach
 from resight.embedding.model import Model
+from resight.embedding.runtime import Runtime
 from resight.errors import ResightError, needs_extra
 from resight.formats.model_info import ModelInfo, refuse_checkpoint
 
 BUNDLED = Path(__file__).parent / "bundled"
+# Earlier releases' bundled models, each named FINGERPRINT.onnx, so that their vectors stay searchable.
+EARLIER = BUNDLED / "earlier"
 ONNX_NAME, WEIGHTS_NAME = "model.onnx", "model.safetensors"
 
 ModelSource = Model | str | Path | None
@@ -45,21 +53,99 @@ def weights_file(source: str | Path) -> Path:
     return path
 
 
-def load(source: ModelSource = None) -> Model:
-    """Open a run folder, a `.onnx` or a `.safetensors` file; by default, the bundled model."""
+def maker_of(fingerprint: str | None, source: ModelSource = None) -> ModelSource:
+    """The model for vectors with this fingerprint: `source`, unless an earlier bundled model made them."""
+    if source is None or source == "bundled":
+        return next((path for path in EARLIER.glob("*.onnx") if path.stem == fingerprint), source)
+    return source
+
+
+def load(source: ModelSource = None, *, device: str = "auto", threads: int | None = None) -> Model:
+    """Open a run folder, a `.onnx` or a `.safetensors` file; by default, the bundled model.
+
+    A model that is open already is returned as it is, on its own device.
+
+    Args:
+        device: `cpu`, `cuda`, `cuda:N`, `mps`, `directml`, `coreml` or `openvino`. A device is refused if
+            its vectors are not the CPU's. `auto` leaves the CPU for a faster device once a job is long.
+        threads: How many CPU threads to use. By default, one for each CPU that the process is allowed.
+    """
+    check_device(device)
     if isinstance(source, Model):
         return source
     path = model_file(source, ONNX_NAME)
-    if is_safetensors(path):
-        with needs_extra("train", f"Running {path}"):
-            from resight.embedding.torch_backend import open_safetensors
-        return open_safetensors(path)
-    return open_onnx(path)
+    return (_open_weights if is_safetensors(path) else open_onnx)(path, device, threads)
 
 
-def open_onnx(path: Path, shares_cores: bool = False) -> Model:
+def open_onnx(
+    path: Path, device: str = "auto", threads: int | None = None, shares_cores: bool = False
+) -> Model:
     """Open an ONNX model. `shares_cores` says that it will run while another network does."""
-    from resight.embedding.onnx_backend import OnnxBackend
+    from resight.embedding.onnx_backend import OnnxBackend, onnx_runtime, runs_onnx
 
-    backend = OnnxBackend(path, shares_cores)
-    return Model(backend, ModelInfo.from_metadata(backend.metadata, path))
+    # The graph is read once, since the file may be replaced before another device opens it.
+    count, content = thread_count(threads), path.read_bytes()
+    opened = partial(OnnxBackend, path, threads=count, shares_cores=shares_cores, content=content)
+    backend = opened()
+    info = ModelInfo.from_metadata(backend.metadata, path)
+
+    def openers(device: str) -> Iterator[Callable[[], Runtime]]:
+        if runs_onnx(device):
+            yield lambda: onnx_runtime(path, content, opened(device), device, count)
+        if torch_may_reach(device):
+            yield lambda: _torch_runtime(_source_weights(path, info, device), device, count)[0]
+
+    return _place(onnx_runtime(path, content, backend, "cpu", count), info, device, openers)
+
+
+def _open_weights(path: Path, device: str, threads: int | None) -> Model:
+    count = thread_count(threads)
+    cpu, info = _torch_runtime(path, "cpu", count)
+    if threads is not None:
+        from resight.embedding.torch_backend import limit_threads
+
+        limit_threads(count)
+    if device in ("openvino", "coreml") or device.startswith("directml"):
+        raise DeviceUnavailable(f"{device} runs only ONNX files. Export {path} to one with `resight export`.")
+
+    def openers(device: str) -> Iterator[Callable[[], Runtime]]:
+        if torch_may_reach(device):
+            yield lambda: _torch_runtime(path, device, count)[0]
+
+    return _place(cpu, info, device, openers)
+
+
+def _place(
+    cpu: Runtime, info: ModelInfo, device: str, openers: Callable[[str], Iterator[Callable[[], Runtime]]]
+) -> Model:
+    """A named device is opened and checked now. `auto` waits for a job that repays the wait."""
+    from resight.embedding.selection import checked_runtime, fastest_runtime
+
+    if device == "auto":
+        return Model(cpu, info, partial(fastest_runtime, cpu, info, openers))
+    return Model(cpu if device == "cpu" else checked_runtime(device, cpu, info, openers), info)
+
+
+def _torch_runtime(weights: Path, device: str, threads: int) -> tuple[Runtime, ModelInfo]:
+    with needs_extra("train", f"Running {weights}"):
+        from resight.embedding.torch_backend import torch_runtime
+    return torch_runtime(weights, device, threads)
+
+
+def _source_weights(path: Path, info: ModelInfo, device: str) -> Path:
+    """The weights that an ONNX file was exported from, if they lie beside it or are the bundled ones."""
+    for weights in (path.with_suffix(".safetensors"), path.with_name(WEIGHTS_NAME), BUNDLED / WEIGHTS_NAME):
+        with suppress(OSError, ValueError, KeyError, ResightError):
+            # An int8 file's fingerprint starts with that of its source.
+            if is_safetensors(weights) and info.fingerprint.startswith(_weights_fingerprint(weights)):
+                return weights
+    raise DeviceUnavailable(
+        f"{path} has no .safetensors file beside it for PyTorch to run on {device}. "
+        "Install onnxruntime-gpu for CUDA, or choose coreml on a Mac."
+    )
+
+
+def _weights_fingerprint(path: Path) -> str:
+    with path.open("rb") as file:
+        header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), path.stat().st_size)))
+    return ModelInfo.from_metadata(header["__metadata__"], path).fingerprint

@@ -1,9 +1,10 @@
 """A model: pictures in, vectors out. It owns resizing, normalisation and mirroring."""
 
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,29 +12,60 @@ from PIL import Image
 
 from resight.arrays import FloatArray, Pixels
 from resight.data.images import COLORS, Picture, crop, decode, load_pixels
+from resight.embedding.runtime import Backend, Runtime, map_ahead
 from resight.errors import ResightError, check_choice
 from resight.formats.model_info import ModelInfo
 from resight.progress import progress_bar
 
-Backend = Callable[[FloatArray], list[FloatArray]]
 OnError = Callable[[Picture, ResightError], None]
 
-# A batch that suits a CPU's cache would leave a GPU waiting.
-BATCH_PIXELS, GPU_BATCH_PIXELS = 16 * 128 * 64, 512 * 128 * 64
+# Starting another device takes a second or more, which is repaid from about this many pictures.
+LONG_JOB = 512
+
+
+class Fault(NamedTuple):
+    """A picture that cannot be read, and why."""
+
+    picture: Picture
+    error: ResightError
+
+
+Resized = Pixels | Fault
+# A file waits for a worker to decode it. Other pictures are resized as they arrive.
+Pending = Resized | str | os.PathLike[str]
 
 
 class Model:
     """A network with its preprocessing, which turns pictures into vectors. `resight.load` makes one.
 
+    Args:
+        find_fastest: Gives the runtime to move to for a long job. It is called once at most.
+
     Attributes:
         info: The input size, the layout of the vector, the recipe and the training data.
     """
 
-    def __init__(self, backend: Backend, info: ModelInfo, on_gpu: bool = False):
-        self._backend, self.info = backend, info
-        self._batch_pixels = GPU_BATCH_PIXELS if on_gpu else BATCH_PIXELS
+    def __init__(self, runtime: Runtime, info: ModelInfo, find_fastest: Callable[[], Runtime] | None = None):
+        self._runtime, self.info = runtime, info
+        self._find_fastest, self._finding, self._embedded = find_fastest, threading.Lock(), 0
         mean, std = (np.array(values, dtype=np.float32)[:, None, None] for values in (info.mean, info.std))
         self._scale, self._shift = 1 / (255 * std), -mean / std
+
+    @property
+    def device(self) -> str:
+        """Where the network runs. Under `auto`, asking makes the choice now."""
+        self._settle()
+        return self._runtime.device
+
+    @property
+    def threads(self) -> int:
+        """How many threads decode pictures and run the network."""
+        return self._runtime.threads
+
+    def _settle(self) -> None:
+        with self._finding:
+            if self._find_fastest:
+                self._runtime, self._find_fastest = self._find_fastest(), None
 
     def embed(self, pictures: Iterable[Picture]) -> FloatArray:
         """Vectors of shape (N, D), float32, not normalised.
@@ -78,9 +110,14 @@ class Model:
         total = len(pictures) if isinstance(pictures, Sized) else expected
         results, done = [], 0
         with progress_bar("Embedding", total, shown=total > 200) as show:
-            for batch in self._batches(iter(pictures), on_error):
-                results.append(self._run(batch))
-                show(done := done + len(batch), "")
+            for outputs, faults in self._run_all(map(self._take, pictures), total):
+                for picture, error in faults:
+                    if on_error is None:
+                        raise error
+                    on_error(picture, error)
+                if outputs:
+                    results.append(outputs)
+                    show(done := done + len(outputs[0]), "")
         if not results:
             return {name: np.empty((0, self.info.width), np.float32) for name in self.info.outputs[:1]}
         return {name: np.concatenate([r[i] for r in results]) for i, name in enumerate(self.info.outputs)}
@@ -93,31 +130,60 @@ class Model:
         images += self._shift
         return images
 
-    def _run(self, pixels: Pixels) -> list[FloatArray]:
-        outputs = self._backend(self.normalise(pixels))
+    def _take(self, picture: Picture) -> Pending:
+        """A picture in memory is resized at once, since its owner may close or overwrite it next."""
+        return picture if isinstance(picture, str | os.PathLike) else self._resize(picture)
+
+    def _resize(self, picture: Picture) -> Resized:
+        try:
+            return load_pixels(picture, self.info.size, self.info.resize)
+        except ResightError as error:
+            return Fault(picture, error)
+
+    def _decode(self, batch: list[Pending]) -> tuple[list[Pixels], list[Fault]]:
+        resized = [self._resize(each) if isinstance(each, str | os.PathLike) else each for each in batch]
+        faults = [each for each in resized if isinstance(each, Fault)]
+        return [each for each in resized if not isinstance(each, Fault)], faults
+
+    def _run(self, backend: Backend, pictures: list[Pixels]) -> list[FloatArray]:
+        if not pictures:
+            return []
+        pixels = np.stack(pictures)
+        self._embedded += len(pixels)
+        outputs = backend(self.normalise(pixels))
         if not self.info.mirror:
             return outputs
-        mirrored = self._backend(self.normalise(pixels[:, :, ::-1]))
+        mirrored = backend(self.normalise(pixels[:, :, ::-1]))
         return [(a + b) / 2 for a, b in zip(outputs, mirrored, strict=True)]
 
-    def _batches(self, pictures: Iterator[Picture], on_error: OnError | None) -> Iterator[Pixels]:
-        """Batches of resized pictures. A second thread decodes one batch ahead of the caller."""
-        height, width = self.info.size
-        count = max(self._batch_pixels // (height * width), 4)
+    def _run_all(
+        self, pending: Iterator[Pending], total: int
+    ) -> Iterator[tuple[list[FloatArray], list[Fault]]]:
+        """Each batch's outputs and faults, in order. `total` is 0 where it is not known."""
+        if self._find_fastest and self._embedded + total < LONG_JOB:
+            yield from self._run_batches(islice(pending, LONG_JOB), total)
+            if not (following := list(islice(pending, 1))):
+                return
+            pending, total = chain(following, pending), 0
+        self._settle()
+        yield from self._run_batches(pending, total)
 
-        def readable() -> Iterator[Pixels]:
-            for picture in pictures:
-                try:
-                    yield load_pixels(picture, self.info.size, self.info.resize)
-                except ResightError as error:
-                    if on_error is None:
-                        raise
-                    on_error(picture, error)
+    def _run_batches(
+        self, pending: Iterator[Pending], total: int
+    ) -> Iterator[tuple[list[FloatArray], list[Fault]]]:
+        """Workers decode the batches and, where the runtime has streams, also run them."""
+        runtime = self._runtime
+        first = list(islice(pending, 2 * runtime.threads))
+        few, pending = len(first) < 2 * runtime.threads, chain(first, pending)
+        sizes = runtime.batch_sizes(self.info.size, 0 if few else total)
+        batches = iter(lambda: list(islice(pending, next(sizes))), [])
+        if few or not (streams := runtime.streams):
+            for pictures, faults in map_ahead(self._decode, batches, 1 if few else runtime.threads):
+                yield self._run(runtime.backend, pictures), faults
+            return
 
-        decoded = readable()
-        with ThreadPoolExecutor(1) as decoder:
-            batch = list(islice(decoded, count))
-            while batch:
-                following = decoder.submit(list[Pixels], islice(decoded, count))
-                yield np.stack(batch)
-                batch = following.result()
+        def decode_and_run(batch: list[Pending]) -> tuple[list[FloatArray], list[Fault]]:
+            pictures, faults = self._decode(batch)
+            return self._run(streams, pictures), faults
+
+        yield from map_ahead(decode_and_run, batches, runtime.threads)

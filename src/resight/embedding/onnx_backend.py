@@ -1,8 +1,13 @@
-"""Inference with ONNX Runtime. This is the only module that imports it."""
+"""Inference of ONNX files. This is the only module that imports ONNX Runtime."""
 
+import io
 import os
-from collections.abc import Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resight.arrays import FloatArray
+from resight.embedding.devices import DeviceUnavailable, blamed_on_device, device_kind, thread_count
+from resight.embedding.openvino_backend import OpenVinoGraph
+from resight.embedding.runtime import Runtime
 from resight.errors import ResightError
 
 # ONNX Runtime's builds report usage to their maker unless this is set before the import.
@@ -17,51 +25,144 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import onnxruntime
 
+# This still works where the caller imported it first, and on Windows, whose builds may ignore the variable.
+onnxruntime.disable_telemetry_events()
+
+Feeds = Mapping[str, NDArray[Any]]
+
+CPU_PROVIDER = "CPUExecutionProvider"
+PROVIDERS = {
+    "cuda": "CUDAExecutionProvider",
+    "directml": "DmlExecutionProvider",
+    "coreml": "CoreMLExecutionProvider",
+}
+PROVIDER_OPTIONS = {
+    # The default tries every algorithm for each new length of batch.
+    "cuda": {"cudnn_conv_algo_search": "HEURISTIC"},
+    # The older format computes in fp16, in which a pooling's powers overflow.
+    "coreml": {"ModelFormat": "MLProgram"},
+}
+REMEDIES = {
+    "cuda": "It needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime, or PyTorch with CUDA",
+    "directml": "It needs Windows, and onnxruntime-directml in place of onnxruntime",
+    "coreml": "It needs macOS",
+    "mps": "It needs Apple silicon and PyTorch",
+    "openvino": 'In your clone of Resight, run: pip install ".[openvino]"',
+}
+
+
+def runs_onnx(device: str) -> bool:
+    """Whether a runtime is installed that can run an ONNX file on `device`."""
+    if device == "openvino":
+        return find_spec("openvino") is not None
+    return device == "cpu" or PROVIDERS.get(device_kind(device)) in onnxruntime.get_available_providers()
+
+
+def not_available(device: str) -> DeviceUnavailable:
+    return DeviceUnavailable(f"The device {device} is not available. {REMEDIES[device_kind(device)]}")
+
 
 class OnnxSession:
     """An ONNX file, ready to run. Embedders and detectors both run through it.
 
     Args:
         shares_cores: Whether other networks run at the same time. Its idle threads then sleep at once.
+        streams: Whether `threads` callers will each run a batch at once, instead of sharing out one batch.
+        content: The graph, where it is not to be read from `path`.
 
     Attributes:
         inputs: The graph's inputs, each with a `name`, a `type` and a `shape`.
         outputs: Its outputs, likewise, by name.
     """
 
-    def __init__(self, path: Path, shares_cores: bool = False):
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
-        # Spinning threads would take the cores from the decoder.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        if shares_cores:
-            options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        try:
-            source: Path | bytes = path
-            str(path).encode()
-        except UnicodeEncodeError:  # ONNX Runtime takes only names in UTF-8.
-            source = path.read_bytes()
-        try:
-            self._session: Any = onnxruntime.InferenceSession(source, options, ["CPUExecutionProvider"])
-        except Exception as error:  # Its errors share no other base class.
-            raise ResightError(
-                f"{path} is not a whole ONNX or safetensors model ({str(error).strip()}). "
-                "Copy or export it again."
-            ) from error
-        self.path, self.inputs = path, self._session.get_inputs()
-        self.metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
-        self.outputs = {output.name: output for output in self._session.get_outputs()}
+    def __init__(
+        self,
+        path: Path,
+        device: str = "cpu",
+        threads: int | None = None,
+        *,
+        shares_cores: bool = False,
+        streams: bool = False,
+        content: bytes | None = None,
+    ):
+        if not runs_onnx(device):
+            raise not_available(device)
+        threads, on_gpu = thread_count(threads), device_kind(device) in PROVIDERS
+        options = _options(1 if streams or device == "openvino" else threads, device, shares_cores)
+        with _blamed_on_file(path) if device == "cpu" else blamed_on_device(path, device):
+            # Under OpenVINO, this session only describes the graph.
+            session = _open(content or _name_or_bytes(path), options, device if on_gpu else "cpu")
+            self._infer: Callable[[Feeds], list[Any]] = partial(session.run, None)
+            if device == "openvino":
+                self._infer = OpenVinoGraph(content or path.read_bytes(), threads, threads if streams else 1)
+        self.path, self.inputs = path, session.get_inputs()
+        self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
+        self.outputs = {output.name: output for output in session.get_outputs()}
+        self._describing = session  # It owns the memory of `inputs` and `outputs`.
+        # DirectML allows one call at a time, and other GPUs gain nothing from more.
+        self._turn = threading.Lock() if on_gpu else nullcontext()
 
-    def run(self, feeds: Mapping[str, NDArray[Any]]) -> list[FloatArray]:
+    def run(self, feeds: Feeds) -> list[FloatArray]:
         """The graph's outputs, in order, for inputs given by name."""
         try:
-            return list(self._session.run(None, feeds))
+            with self._turn:
+                return list(self._infer(feeds))
         except Exception as error:
             shape = feeds[self.inputs[0].name].shape
             raise ResightError(
                 f"{self.path} fails on input of shape {shape} ({str(error).strip()}). Check its size."
             ) from error
+
+
+@contextmanager
+def _blamed_on_file(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # ONNX Runtime's errors share no other base class.
+        raise ResightError(
+            f"{path} is not a whole ONNX or safetensors model ({str(error).strip()}). "
+            "Copy or export it again."
+        ) from error
+
+
+def _name_or_bytes(path: Path) -> Path | bytes:
+    try:
+        str(path).encode()
+    except UnicodeEncodeError:  # ONNX Runtime takes only names in UTF-8.
+        return path.read_bytes()
+    return path
+
+
+def _options(threads: int, device: str, shares_cores: bool) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    # Left to choose the number, ONNX Runtime pins a thread to each core, even to those that are not allowed.
+    options.intra_op_num_threads = threads
+    # Spinning threads would take the cores from the decoder.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if shares_cores:
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if device_kind(device) == "directml":
+        options.enable_mem_pattern = False
+    return options
+
+
+def _open(source: Path | bytes, options: Any, device: str) -> Any:
+    """A session on `device`. ONNX Runtime would fall back to the CPU by itself, with only a warning."""
+    if device == "cpu":
+        return onnxruntime.InferenceSession(source, options, [CPU_PROVIDER])
+    kind, _, number = device.partition(":")
+    if kind == "cuda" and hasattr(onnxruntime, "preload_dlls"):
+        with redirect_stdout(
+            io.StringIO()
+        ):  # It finds CUDA's libraries in pip's packages, and prints advice.
+            onnxruntime.preload_dlls()
+    settings = PROVIDER_OPTIONS.get(kind, {}) | ({"device_id": number} if number else {})
+    providers = [(PROVIDERS[kind], settings), CPU_PROVIDER]
+    session = onnxruntime.InferenceSession(source, options, providers, enable_fallback=False)
+    if PROVIDERS[kind] not in session.get_providers():
+        raise RuntimeError(f"{PROVIDERS[kind]} did not start; check its driver and libraries")
+    return session
 
 
 class OnnxBackend(OnnxSession):
@@ -93,6 +194,14 @@ class OnnxBackend(OnnxSession):
         outputs = self.run({self.inputs[0].name: images})
         # A pooled map (B, D, 1, 1) is a vector too.
         return [out[:, :, 0, 0] if out.shape[2:] == (1, 1) else out for out in outputs]
+
+
+def onnx_runtime(path: Path, content: bytes, backend: OnnxBackend, device: str, threads: int) -> Runtime:
+    """The runtime around `backend`, which is the graph `content` opened on `device`."""
+    if device_kind(device) in PROVIDERS or threads == 1:
+        return Runtime(backend, device, threads)
+    open_streams = partial(OnnxBackend, path, device, threads, streams=True, content=content)
+    return Runtime(backend, device, threads, open_streams)
 
 
 def quantisation_tools() -> Any:

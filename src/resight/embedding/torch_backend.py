@@ -2,10 +2,13 @@
 
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from resight.arrays import FloatArray
+from resight.embedding.devices import blamed_on_device
 from resight.embedding.model import Model
+from resight.embedding.runtime import Runtime
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import Descriptor, Network
 from resight.networks.weights import read_network
@@ -35,7 +38,22 @@ def place(network: Network, device: torch.device) -> Network:
 
 
 def torch_model(network: Network, info: ModelInfo, precision: torch.dtype = torch.float32) -> Model:
-    return Model(TorchBackend(network, precision), info, on_gpu=next(network.parameters()).is_cuda)
+    return Model(Runtime(TorchBackend(network, precision), next(network.parameters()).device.type), info)
+
+
+def torch_runtime(path: Path, device: str, threads: int) -> tuple[Runtime, ModelInfo]:
+    """The weights at `path` on `device`, in float32, and their description."""
+    network, info = read_network(path)
+    with blamed_on_device(path, device):
+        backend = TorchBackend(place(network, torch.device(device)))
+        if device != "cpu":  # A missing kernel shows only when it is called.
+            backend(np.zeros((1, 3, *info.size), np.float32))
+    return Runtime(backend, device, threads), info
+
+
+def limit_threads(threads: int) -> None:
+    """PyTorch has one setting for the whole process."""
+    torch.set_num_threads(threads)
 
 
 def open_safetensors(path: Path, precision: torch.dtype = torch.float32) -> Model:

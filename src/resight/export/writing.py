@@ -60,7 +60,7 @@ def write_model(
     with atomic_path(path) as scratch:
         scratch.write_bytes(content)
         # On the CPU, like the source: a GPU's float32 convolutions round more than is allowed here.
-        written = load(scratch) if as_onnx else torch_model(*read_network(scratch))
+        written = load(scratch, device="cpu") if as_onnx else torch_model(*read_network(scratch))
         found = written.embed(checked)
         lengths = np.maximum(np.linalg.norm(wanted, axis=1), 1e-12)
         error = float((np.linalg.norm(found - wanted, axis=1) / lengths).max())

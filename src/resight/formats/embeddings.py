@@ -3,6 +3,7 @@
 import json
 import zipfile
 import zlib
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -133,6 +134,11 @@ class Embeddings:
             )
 
 
+def stored_fingerprint(path: Path) -> str | None:
+    """The fingerprint of the model that made an embeddings file, read without its vectors."""
+    return str(_read_arrays(path, only=("fingerprint",)).get("fingerprint", "")) or None
+
+
 def _text(column: Any) -> TextArray:
     """Labels as a flat text array. Whole numbers saved as floats, as MATLAB does, lose their `.0`."""
     column = np.asarray(column)
@@ -145,12 +151,12 @@ def _text(column: Any) -> TextArray:
     return np.asarray(column, dtype=str).ravel()
 
 
-def _read_arrays(path: Path) -> dict[str, Any]:
+def _read_arrays(path: Path, only: Collection[str] = ()) -> dict[str, Any]:
     if not path.is_file():
         raise ResightError(f"{path} does not exist. Check the path, or write it with `resight embed`.")
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return dict(archive)
+            return {name: archive[name] for name in archive if name in only or not only}
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise ResightError(
             f"{path} is not a readable embeddings file ({error}). Write it with `resight embed`, "

@@ -45,9 +45,16 @@ class PeopleFinder:
         pictures: `crops` or `scenes` for what all pictures show, or `auto` to judge each by its shape.
     """
 
-    def __init__(self, detector: DetectorSource = None, pictures: str = "auto"):
+    def __init__(
+        self,
+        detector: DetectorSource = None,
+        pictures: str = "auto",
+        device: str = "auto",
+        threads: int | None = None,
+    ):
         check_choice("kind of pictures", pictures, PICTURES)
         self._source, self._pictures = detector, pictures
+        self._device, self._threads = device, threads
         self._loaded: Detector | NoDetector | None = None
         self._loading, self._warned = threading.Lock(), False
         self._last: tuple[weakref.ref[Image.Image] | None, list[list[int]] | None] = None, None
@@ -58,7 +65,7 @@ class PeopleFinder:
         with self._loading:
             if self._loaded is None:
                 try:
-                    self._loaded = load_detector(self._source)
+                    self._loaded = load_detector(self._source, device=self._device, threads=self._threads)
                 except NoDetector as error:
                     self._loaded = error
         if isinstance(self._loaded, NoDetector):

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from resight.arrays import BoolArray, FloatArray, IntArray, TextArray
-from resight.embedding.files import ModelSource, load
+from resight.embedding.files import ModelSource, load, maker_of
 from resight.embedding.model import Model
 from resight.errors import ResightError, first_few
 from resight.evaluation.calibration import Calibration
@@ -96,8 +96,8 @@ class Store:
     A store of format version 1 is migrated as it is opened or, if it cannot be written, read into memory.
     """
 
-    def __init__(self, folder: Path):
-        self.folder, self._thread = folder, threading.local()
+    def __init__(self, folder: Path, device: str = "auto"):
+        self.folder, self.device, self._thread = folder, device, threading.local()
         self._remembered: tuple[int, dict[Hashable, Any]] = (0, {})
         self._index: tuple[int, Index | None] = (0, None)
         if read_store_version(folder) == 1 and version1.can_migrate(folder):
@@ -111,6 +111,8 @@ class Store:
             self.data, self._generation_id = state.data_folder(folder), state.generation_id
         self.vector_file = self._view.vector_file if self._view else RowFile(self.data / VECTORS, state.width)
         self.packs = self._view.packs if self._view else Packs(self.data, state.width)
+        if device != "auto":  # A device that cannot be used stops the command before any work.
+            _ = self.model
 
     @contextmanager
     def _snapshot(self) -> Iterator[Snapshot]:
@@ -152,10 +154,13 @@ class Store:
     @cached_property
     def model(self) -> Model:
         with self.reading():
-            return load(self.data / MODEL)
+            return load(self.data / MODEL, device=self.device)
 
     def check_model(self, model: ModelSource) -> None:
-        if model is not None and load(model).info.fingerprint != self.model.info.fingerprint:
+        if model is None:
+            return
+        own = self.model.info.fingerprint
+        if load(maker_of(own, model)).info.fingerprint != own:
             raise ResightError(
                 f"{self.folder} was filled by another model than the one given. Leave out --model to use the "
                 "store's own, or move the store over with `resight gallery reindex`."

@@ -88,10 +88,10 @@ class Writer:
             f"DELETE FROM links WHERE earlier {IN_LIST} OR later {IN_LIST}", [as_list(ids)] * 2
         )
 
-    def reindex(self, source: str | Path | None) -> None:
+    def reindex(self, source: str | Path | None, device: str = "auto") -> None:
         """Copy every item into a new generation under another model, and switch over in one commit."""
         file = model_file(source, ONNX_NAME)
-        model = load(file)
+        model = load(file, device=device)
         state = State(model.info.width, self.state.generation + 1, blank_paths=self.state.blank_paths)
         data = state.data_folder(self.store.folder)
         _copy_model(file, data)
@@ -159,11 +159,11 @@ def explained(folder: Path) -> Iterator[None]:
         ) from error
 
 
-def open_or_create(folder: Path, model: str | Path | None = None) -> Store:
+def open_or_create(folder: Path, model: str | Path | None = None, device: str = "auto") -> Store:
     """A store to add to. One that does not exist is made for `model`, readable by its owner only."""
     if not (folder / STORE_MARKER).exists():
         file = model_file(model, ONNX_NAME)
-        state = State(load(file).info.width)
+        state = State(load(file, device=device).info.width)
         own = {*generations(folder), folder / CATALOG, folder / version1.LEDGER, folder / STORE_MARKER}
         check_output_folder(folder, "a store", own.__contains__)
         with explained(folder):
@@ -174,7 +174,7 @@ def open_or_create(folder: Path, model: str | Path | None = None) -> Store:
     if read_store_version(folder) == 1:
         with explained(folder):
             version1.migrate(folder)
-    return Store(folder)
+    return Store(folder, device)
 
 
 def _create(folder: Path, state: State, model: Path) -> None:

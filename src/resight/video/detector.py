@@ -1,7 +1,6 @@
 """Find the people in a frame, or in parts of it, with any of the networks in `detectors`."""
 
 import hashlib
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -10,9 +9,9 @@ from PIL import Image
 
 from resight.arrays import BoolArray, FloatArray
 from resight.data.images import Picture, decode
-from resight.errors import ResightError, needs_extra
+from resight.embedding.devices import check_device
+from resight.errors import ResightError
 from resight.video.detections import Boxes, areas, centred_in, heights, intersections, overlaps, reaches_edge
-from resight.video.detectors import default
 from resight.video.detectors.network import Network
 from resight.video.detectors.sheets import Patch, pack, pixels, tile_overlap, tiles
 
@@ -41,10 +40,14 @@ class NoDetector(ResightError):
 
 
 class Detector:
-    """A person detector, as `load_detector` makes it. It keeps no state between pictures."""
+    """A person detector, as `load_detector` makes it. It keeps no state between pictures.
 
-    def __init__(self, network: Network):
-        self._network = network
+    Attributes:
+        device, threads: As they were asked for. The model that links its boxes into tracks follows them.
+    """
+
+    def __init__(self, network: Network, device: str = "auto", threads: int | None = None):
+        self._network, self.device, self.threads = network, device, threads
 
     def detect(
         self, picture: Picture, regions: FloatArray | None = None, scale: float | None = None
@@ -122,12 +125,22 @@ class Detector:
 DetectorSource = Detector | str | Path | None
 
 
-def load_detector(source: DetectorSource = None) -> Detector:
-    """Open a `.onnx` file, or a Transformers detector by its name or folder; by default, DETR in int8."""
+def load_detector(
+    source: DetectorSource = None, *, device: str = "auto", threads: int | None = None
+) -> Detector:
+    """Open a `.onnx` file, or a Transformers detector by its name or folder; by default, DETR in int8.
+
+    Args:
+        device, threads: As for `resight.load`. `auto` takes a GPU if there is one.
+    """
+    check_device(device)
     if isinstance(source, Detector):
         return source
+    # The runtimes are imported here, so that a search of crops does not wait for them.
+    from resight.video.detectors.opening import open_network
+
     try:
-        return Detector(_open_network(source))
+        return Detector(open_network(source, device, threads), device, threads)
     except (ResightError, OSError) as error:
         raise NoDetector(str(error)) from error
 
@@ -145,24 +158,6 @@ def detector_identity(source: DetectorSource) -> str:
 def scale_for(size: tuple[int, int], lines: int) -> float:
     """The scale that leaves a frame's shorter side this many pixels, up to the finest that is of use."""
     return min(FINEST_SCALE, lines / min(size))
-
-
-def _open_network(source: str | Path | None) -> Network:
-    # The runtimes are imported here, so that a search of crops does not wait for them.
-    from resight.video.detectors.exports import open_export
-
-    if source is None or source == default.NAME:
-        return open_export(default.default_file())
-    path = Path(source)
-    if path.is_file():
-        if zipfile.is_zipfile(path):
-            raise ResightError(f"The detector {path} is a PyTorch file. Export it to ONNX, and give that.")
-        return open_export(path)
-    if path.suffix.lower() == ".onnx" and not path.is_dir():
-        raise ResightError(f"The detector {path} does not exist. Check the path.")
-    with needs_extra("video", f"The detector {source}"):
-        from resight.video.detectors.hub import HubNetwork
-    return HubNetwork(str(source))
 
 
 def _is_part(boxes: FloatArray, people: FloatArray) -> BoolArray:

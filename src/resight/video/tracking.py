@@ -28,15 +28,16 @@ MOVED, CONVINCING = 0.3, 0.6
 
 
 @cache
-def linking_model() -> Model:
+def linking_model(device: str = "auto", threads: int | None = None) -> Model:
     """The bundled model. Tracks are linked by it whatever the store's, since the thresholds are its own."""
-    return open_onnx(BUNDLED / ONNX_NAME, shares_cores=True)
+    return open_onnx(BUNDLED / ONNX_NAME, device, threads, shares_cores=True)
 
 
 class DetectedTracks:
     """A source of boxes that finds them with a detector, and links them. It serves one video."""
 
-    def __init__(self, watcher: ChangeWatcher):
+    def __init__(self, watcher: ChangeWatcher, device: str = "auto", threads: int | None = None):
+        self._model = linking_model(device, threads)
         self._watcher, self._tracker = watcher, Tracker()
         self._looks: dict[int, Look] = {}
 
@@ -59,7 +60,7 @@ class DetectedTracks:
 
     def update(self, frame: Frame) -> Detections:
         def embed(corners: FloatArray) -> FloatArray:
-            return unit(linking_model().embed(crop(frame.image(), tuple(box)) for box in corners))
+            return unit(self._model.embed(crop(frame.image(), tuple(box)) for box in corners))
 
         look = self._looks.pop(frame.number, None) or self._watcher.look(frame)
         return self._tracker.update(frame.seconds, look, frame.size, embed)
@@ -84,7 +85,7 @@ def read_tracks(
         checkpoint_due: Asked after each frame that is looked at. A checkpoint also follows the last frame.
     """
     if isinstance(people, Detector):
-        detected = DetectedTracks(ChangeWatcher(people))
+        detected = DetectedTracks(ChangeWatcher(people), people.device, people.threads)
         frames = detected.looking_ahead(read_frames(path, start=after or 0.0, per_second=LOOKS_PER_SECOND))
         source: BoxSource = detected
         timeline = read_timeline(path)

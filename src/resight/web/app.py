@@ -26,7 +26,13 @@ NO_TELEMETRY: dict[str, Any] = {
 
 
 def create_app(
-    folder: Path, token: str, host: str, *, read_only: bool = False, detector: DetectorSource = None
+    folder: Path,
+    token: str,
+    host: str,
+    *,
+    read_only: bool = False,
+    detector: DetectorSource = None,
+    device: str = "auto",
 ) -> Guard:
     """The application for the store in `folder`. `host` is the address that the server listens on."""
     app = FastAPI(
@@ -40,7 +46,7 @@ def create_app(
         responses={"4XX": {"model": Problem}},
         **NO_TELEMETRY,
     )
-    app.state.served = Served(folder, read_only, detector)
+    app.state.served = Served(folder, read_only, detector, device)
     app.include_router(page_routes(token))
     for module in (items, pictures, searches, people, exports):
         app.include_router(module.router, prefix="/api")

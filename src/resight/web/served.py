@@ -32,22 +32,22 @@ class Served:
         decoding: Held while uploads are decoded and used. One at a time bounds the memory that they take.
     """
 
-    def __init__(self, folder: Path, read_only: bool, detector: DetectorSource):
+    def __init__(self, folder: Path, read_only: bool, detector: DetectorSource, device: str = "auto"):
         self.folder, self.read_only = folder, read_only
         if read_only:
             forbid_migration(folder)
-        self._store = StoreSearch(folder)
+        self._store = StoreSearch(folder, device)
         self._info: tuple[object, dict[str, Any]] = (None, {})
         self.people = People(folder)
         # A detector that the user named is loaded now, so that a wrong name stops the command.
-        self.finder = PeopleFinder(detector and load_detector(detector))
+        self.finder = PeopleFinder(detector and load_detector(detector, device=device), device=device)
         self.uploads, self.clips, self.decoding = Uploads(), ClipQueue(), threading.Lock()
 
     @property
     def store(self) -> StoreSearch:
         """The store under its present model, which a reindex may have changed."""
         if not self._store.is_current:
-            self._store = StoreSearch(self.folder)
+            self._store = StoreSearch(self.folder, self._store.device)
         return self._store
 
     def info(self) -> dict[str, Any]:

@@ -13,9 +13,16 @@ from resight.web.app import create_app
 from resight.web.guard import is_loopback
 
 
-def serve(store: Path, host: str, port: int, read_only: bool = False, detector: str | None = None) -> None:
+def serve(
+    store: Path,
+    host: str,
+    port: int,
+    read_only: bool = False,
+    detector: str | None = None,
+    device: str = "auto",
+) -> None:
     token = secrets.token_urlsafe(24)
-    app = create_app(store, token, host, read_only=read_only, detector=detector)
+    app = create_app(store, token, host, read_only=read_only, detector=detector, device=device)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET

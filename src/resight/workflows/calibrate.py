@@ -67,6 +67,7 @@ def calibrate(
     *,
     false_match_rate: float = 0.01,
     miss_rate: float = 0.1,
+    device: str = "auto",
 ) -> CalibrationResult:
     """Fit and store the thresholds by which a store's searches end in `match`, `uncertain` or `absent`.
 
@@ -79,7 +80,7 @@ def calibrate(
     for option, rate in (("--false-match-rate", false_match_rate), ("--miss-rate", miss_rate)):
         if not 0 < rate <= 0.5:
             raise ResightError(f"{option} is {rate}. Give a share above 0 and up to 0.5, such as 0.05.")
-    opened = StoreSearch(Path(store))
+    opened = StoreSearch(Path(store), device)
     labelled = _confirmed_people(opened) if dataset is None else _dataset_people(opened, dataset)
     assert labelled.identities is not None
     identities = list(hash_split(labelled.identities.tolist(), "calibration"))

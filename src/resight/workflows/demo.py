@@ -29,7 +29,7 @@ START = "2026-05-04T09:30:00+02:00"
 SOUGHT, SCREENSHOT_FRAME = 1, 28
 
 
-def demo(out: str | Path = FOLDER, *, model: ModelSource = None) -> list[Hits]:
+def demo(out: str | Path = FOLDER, *, model: ModelSource = None, device: str = "auto") -> list[Hits]:
     """Write the dataset `figures` into the folder `out`, search it, and write the report `search.html`."""
     root = Path(out) / "figures"
     check_output_folder(Path(out), "a demo", lambda _: (root / "bounding_box_train").is_dir())
@@ -38,6 +38,7 @@ def demo(out: str | Path = FOLDER, *, model: ModelSource = None) -> list[Hits]:
         [sample.path for sample in dataset.split("query")[:4]],
         root / "bounding_box_test",
         model=model,
+        device=device,
         report=Path(out) / REPORT,
         identities={str(sample.path): sample.identity for sample in dataset.samples},
     )
@@ -48,7 +49,9 @@ def can_film() -> bool:
     return all(find_spec(package) for package in ("av", "filelock"))
 
 
-def demo_case(out: str | Path = FOLDER, *, model: str | Path | None = None) -> "CaseResult":
+def demo_case(
+    out: str | Path = FOLDER, *, model: str | Path | None = None, device: str = "auto"
+) -> "CaseResult":
     """Film the figures with three cameras, store their tracks, find one figure, and export it as a case.
 
     A person would check the results by eye. The demo confirms those that it knows to be the right figure.
@@ -61,16 +64,16 @@ def demo_case(out: str | Path = FOLDER, *, model: str | Path | None = None) -> "
     folder, walks = Path(out), site.plan_walks()
     store = Gallery(folder / STORE)
     if store.path.exists() and store.info()["model"] != load(model).info.fingerprint:
-        store.reindex(model)
+        store.reindex(model, device=device)
     for camera in site.CAMERA_NAMES:
         video, boxes = _record(folder / FOOTAGE, camera, walks[camera])
-        store.add(video, boxes=boxes, camera=camera, start=START, model=model)
+        store.add(video, boxes=boxes, camera=camera, start=START, model=model, device=device)
 
     first_camera = site.CAMERA_NAMES[0]
     frame = next(islice(site.film(first_camera, walks[first_camera]), SCREENSHOT_FRAME, None))
     screenshot = site.with_grain(frame.image)
     screenshot.save(folder / SCREENSHOT)
-    hits = search(screenshot, store.path, box=frame.boxes[SOUGHT], top=store.info()["items"])
+    hits = search(screenshot, store.path, box=frame.boxes[SOUGHT], top=store.info()["items"], device=device)
     # A user may have added footage of their own to the store since an earlier demo.
     drawn = {
         item.id for item in store.items(source=folder / FOOTAGE) if item.track == SOUGHT and not item.gone

@@ -18,7 +18,11 @@ from resight.progress import log
 
 
 def embed(
-    source: str | Path | Sequence[str | Path], out: str | Path | None = None, *, model: ModelSource = None
+    source: str | Path | Sequence[str | Path],
+    out: str | Path | None = None,
+    *,
+    model: ModelSource = None,
+    device: str = "auto",
 ) -> Embeddings:
     """Embed pictures and folders of them, or one dataset, and save them with their labels if `out` is given.
 
@@ -26,7 +30,7 @@ def embed(
     """
     sources = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(each) for each in source]
     target = out and output_path(out, ".npz")
-    embeddings = _embed(load(model), sources)
+    embeddings = _embed(load(model, device=device), sources)
     if target:
         embeddings.save(target)
     return embeddings

@@ -69,6 +69,7 @@ def evaluate(
     source: str | Path | Embeddings,
     *,
     model: ModelSource | Sequence[ModelSource] = None,
+    device: str = "auto",
     metric: str = "cosine",
     rerank: str | None = None,
     ap: str = "plain",
@@ -93,7 +94,9 @@ def evaluate(
     where = "embeddings" if isinstance(source, Embeddings) else str(source)
     results: list[Result] = []
     headline = None
-    for name, opened, embeddings in _embeddings_by_model(source, where, model, options, all_identities):
+    for name, opened, embeddings in _embeddings_by_model(
+        source, where, model, device, options, all_identities
+    ):
         with blamed_on(where):
             scored, training = scored_rows(embeddings, all_identities)
             check_cameras(rerank, scored.cameras)
@@ -142,6 +145,7 @@ def _embeddings_by_model(
     source: str | Path | Embeddings,
     where: str,
     model: ModelSource | Sequence[ModelSource],
+    device: str,
     options: ScoringOptions,
     all_identities: bool,
 ) -> Iterator[tuple[str | None, Model | None, Embeddings]]:
@@ -152,7 +156,7 @@ def _embeddings_by_model(
         check_reranker(options.rerank, None)
         yield None, None, source if isinstance(source, Embeddings) else Embeddings.load(source)
         return
-    models = [(_name(each), load(each)) for each in given or [None]]
+    models = [(_name(each), load(each, device=device)) for each in given or [None]]
     for _, opened in models:
         check_reranker(options.rerank, opened.info)
     if stored:

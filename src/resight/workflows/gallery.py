@@ -49,6 +49,7 @@ class Gallery:
         detector: str | Path | None = None,
         pictures: str = "auto",
         model: str | Path | None = None,
+        device: str = "auto",
         restore: bool = False,
     ) -> AddResult:
         """Add pictures, videos, folders and CSV lists of them, making the store if need be.
@@ -66,7 +67,7 @@ class Gallery:
             restore: Add even what was removed from the store.
         """
         given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-        zone, finder = parse_zone(timezone), PeopleFinder(detector, pictures)
+        zone, finder = parse_zone(timezone), PeopleFinder(detector, pictures, device)
         began = None if start is None else parse_time(start, "--start", zone)
         existing = Store(self.path) if (self.path / STORE_MARKER).exists() else None
         sources = find_sources(given, existing, zone)
@@ -83,7 +84,7 @@ class Gallery:
             options = with_boxes(options, Path(boxes), sources)
         labeller = Labeller(sources, options)
         check_start(sources, options, labeller, existing)
-        store = open_or_create(self.path, model)
+        store = open_or_create(self.path, model, device)
         store.check_model(model)
         return Adding(store, sources, options, labeller, finder).run()
 
@@ -160,11 +161,11 @@ class Gallery:
                 identify(writer.recordings, recording, found)
             return erasure.remove(writer.store, writer.snapshot, where) + len(writer.erased)
 
-    def reindex(self, model: str | Path | None = None) -> int:
+    def reindex(self, model: str | Path | None = None, *, device: str = "auto") -> int:
         """Embed the stored crops with another model, by default the bundled one. Returns how many items."""
         with writing(self.path) as writer:
             calibrated = writer.store.calibration
-            writer.reindex(model)
+            writer.reindex(model, device)
             if calibrated:
                 log.warning("The calibration was for the old model. Run `resight calibrate` again.")
             return writer.state.slots

@@ -11,6 +11,7 @@ import onnx
 from resight.data.images import COLORS, RESAMPLING
 from resight.embedding.model import Model
 from resight.embedding.onnx_backend import OnnxBackend
+from resight.embedding.runtime import Runtime
 from resight.errors import ResightError, blamed_on, check_choice
 from resight.export.importing import check_evaluation_mode, checked_width, vector_output
 from resight.formats.atomic import atomic_path, output_path
@@ -69,7 +70,7 @@ def import_model(
     with blamed_on(source):
         check_evaluation_mode(model.graph)
         position = vector_output(model.graph, output)
-        width = checked_width(Model(lambda images: [backend(images)[position]], info).embed, size)
+        width = checked_width(Model(Runtime(lambda images: [backend(images)[position]]), info).embed, size)
     del model.graph.output[position + 1 :]
     del model.graph.output[:position]
     digest = hashlib.sha256(model.graph.SerializeToString() + repr(info).encode()).hexdigest()[:16]

@@ -8,9 +8,10 @@ from typing import Any
 
 from resight.data.images import Box, Picture
 from resight.data.spellings import camera_key
-from resight.embedding.files import ModelSource, load
+from resight.embedding.files import ModelSource, load, maker_of
 from resight.errors import ResightError, check_choice, needs_extra
 from resight.formats.atomic import output_path
+from resight.formats.embeddings import stored_fingerprint
 from resight.formats.versions import STORE_MARKER
 from resight.ingest.scenes import PeopleFinder
 from resight.progress import log
@@ -46,6 +47,7 @@ def search_each(
     before: str | datetime | None = None,
     query_camera: str | None = None,
     model: ModelSource = None,
+    device: str = "auto",
     report: str | Path | None = None,
     identities: Mapping[str, str] | None = None,
 ) -> list[Hits]:
@@ -71,7 +73,7 @@ def search_each(
     if (Path(gallery) / STORE_MARKER).exists():
         with needs_extra("gallery", "Searching a store"):
             from resight.search.store import StoreSearch
-        store = StoreSearch(Path(gallery))
+        store = StoreSearch(Path(gallery), device)
         store.check_model(model)
         if query_camera and camera_key(query_camera) not in map(camera_key, store.cameras()):
             log.warning("%s has no camera '%s', so no camera's bias is removed.", gallery, query_camera)
@@ -84,10 +86,10 @@ def search_each(
         raise ResightError(
             f"{gallery} is not a store, so it knows no camera's bias. Leave out --query-camera."
         )
-    opened = store.model if store else load(model)
+    opened = store.model if store else load(_model_for(Path(gallery), model), device=device)
     check_reranker(rerank, opened.info)
     # A detector that the user names is loaded at once, so that a wrong one stops the search.
-    finder = PeopleFinder(detector and load_detector(detector), pictures)
+    finder = PeopleFinder(detector and load_detector(detector, device=device), pictures, device)
     asked, skipped = embed_queries(opened, queries, Choice(finder, box, person), same_person, bool(target))
     people = [(query.name, query.vectors) for query in asked]
     if store:
@@ -110,3 +112,9 @@ def search_each(
         ]
         write_search_report(target, strips, searches[0].searched, metric, rerank, all_skipped)
     return searches
+
+
+def _model_for(gallery: Path, model: ModelSource) -> ModelSource:
+    """An embeddings file that an earlier release's bundled model made is searched with that model."""
+    is_embeddings = gallery.suffix.lower() == ".npz" and gallery.is_file()
+    return maker_of(stored_fingerprint(gallery), model) if is_embeddings else model

@@ -42,8 +42,7 @@ COCO_MODELS = {92: ("detr", 1), 91: ("deformable_detr", 1), 80: ("rt_detr", 0)}
 SQUARE_MODELS = ("rt_detr", "rt_detr_v2", "d_fine")
 
 
-def open_export(path: Path) -> Network:
-    session = OnnxSession(path, shares_cores=True)
+def open_export(session: OnnxSession) -> Network:
     image, outputs = session.inputs[0], set(session.outputs)
     known_types = all(each.type in TENSOR_TYPES for each in session.inputs)
     if not known_types or len(image.shape) != 4 or image.shape[1] == 1:
@@ -229,20 +228,25 @@ def _class_names(text: str, session: OnnxSession) -> dict[int, str]:
         raise _not_a_detector(session) from None
 
 
+def files_beside(path: Path) -> list[Path]:
+    """The files that describe the export at `path`, and that must travel with it."""
+    return [file for name in ("config", "preprocessor_config") if (file := _file_beside(path, name))]
+
+
+def _file_beside(path: Path, name: str) -> Path | None:
+    """One of Transformers' JSON files. The hub keeps exports one level down, in `onnx/`."""
+    folder = path.absolute().parent
+    folders = [folder, folder.parent] if folder.name == "onnx" else [folder]
+    return next((file for each in folders if (file := each / f"{name}.json").is_file()), None)
+
+
 def _saved_beside(path: Path, name: str) -> dict[str, Any]:
-    """One of Transformers' JSON files, or nothing. The hub keeps exports one level down, in `onnx/`."""
-    folders = (
-        [path.parent, path.absolute().parent.parent]
-        if path.absolute().parent.name == "onnx"
-        else [path.parent]
-    )
-    for file in (folder / f"{name}.json" for folder in folders):
-        if file.is_file():
-            try:
-                return dict(json.loads(file.read_bytes()))
-            except (ValueError, TypeError) as error:
-                raise ResightError(f"{file} is not a JSON object ({error}). Replace or remove it.") from error
-    return {}
+    """The contents of one of Transformers' JSON files, or nothing."""
+    file = _file_beside(path, name)
+    try:
+        return dict(json.loads(file.read_bytes())) if file else {}
+    except (ValueError, TypeError) as error:
+        raise ResightError(f"{file} is not a JSON object ({error}). Replace or remove it.") from error
 
 
 def _not_a_detector(session: OnnxSession) -> ResightError:

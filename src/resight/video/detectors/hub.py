@@ -8,6 +8,7 @@ import torch
 import transformers
 from PIL import Image
 
+from resight.embedding.devices import blamed_on_device, thread_count
 from resight.errors import ResightError
 from resight.networks.telemetry import disable_hub_telemetry
 from resight.video.detections import Boxes
@@ -42,12 +43,15 @@ def open_pretrained(name: str, **options: Any) -> tuple[Any, Any]:
 
 
 class HubNetwork:
-    """A Transformers detector with its own pre- and post-processing, on a CUDA device if there is one."""
+    """A Transformers detector with its own pre- and post-processing."""
 
-    def __init__(self, name: str):
-        self._processor, model = open_pretrained(name)
+    def __init__(self, name: str, device: str, threads: int | None, **options: Any):
+        self._processor, model = open_pretrained(name, **options)
         self._person = person_class(model.config.id2label, name)
-        self._model = model.to("cuda" if torch.cuda.is_available() else "cpu")
+        if threads is not None:
+            torch.set_num_threads(thread_count(threads))
+        with blamed_on_device(name, device):
+            self._model = model.to(device)
         self._resize = {key: side for key, side in dict(self._processor.size).items() if side}
         self.fixed = "height" in self._resize
         self.size = (self._resize.get("width", LARGEST_SIDE), self._resize.get("height", LARGEST_SIDE))

@@ -1,0 +1,82 @@
+"""The devices that a network can run on, and the number of threads that it may use."""
+
+import ctypes
+import math
+import os
+import platform
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from resight.errors import ResightError, check_choice
+
+# In the order in which `auto` tries them.
+ACCELERATORS = ("cuda", "mps", "directml", "coreml", "openvino")
+DEVICES = ("auto", "cpu", *ACCELERATORS)
+TORCH_DEVICES = ("cuda", "mps")
+# A container's CPU limit, as the microseconds that it may use in a period, and the length of that period.
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+
+
+class DeviceUnavailable(ResightError):
+    """A network cannot run on a device, or gives other vectors there."""
+
+
+@contextmanager
+def blamed_on_device(network: object, device: str) -> Iterator[None]:
+    """Explain a runtime's failure to start a network on a device."""
+    try:
+        yield
+    except Exception as error:  # The runtimes' errors share no other base class.
+        cause = " ".join(str(error).split())
+        raise DeviceUnavailable(
+            f"{network} cannot run on {device} ({cause}). Choose another device, such as cpu."
+        ) from error
+
+
+def check_device(device: str) -> None:
+    """Refuse a name that is no device's. `cuda` and `directml` may have a number, as in `cuda:1`."""
+    if not re.fullmatch(r"(cuda|directml):[0-9]+", str(device)):
+        check_choice("device", device, DEVICES)
+
+
+def device_kind(device: str) -> str:
+    """A device's name without its number."""
+    return device.partition(":")[0]
+
+
+def thread_count(threads: int | None = None) -> int:
+    """`threads`, or else `OMP_NUM_THREADS`, but no more than the CPUs that this process may use."""
+    if threads is None:
+        preset = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        threads = (preset.isdecimal() and int(preset)) or sys.maxsize
+    elif not isinstance(threads, int) or threads < 1:
+        raise ResightError(f"threads is {threads!r}. Give a whole number from 1, or None for every CPU.")
+    return min(threads, _allowed_cpus())
+
+
+def _allowed_cpus() -> int:
+    """How many CPUs the affinity mask, which `taskset` sets, and a container's quota leave."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with suppress(OSError, ValueError):  # The file says "max" where there is no limit.
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+        return min(count, math.ceil(quota / period))
+    return count
+
+
+def torch_may_reach(device: str) -> bool:
+    """Whether PyTorch is installed and the device's driver is there. Importing PyTorch would take seconds."""
+    if device_kind(device) not in TORCH_DEVICES or not find_spec("torch"):
+        return False
+    if "torch" in sys.modules:
+        return bool(getattr(sys.modules["torch"], device_kind(device)).is_available())
+    if device == "mps":
+        return (sys.platform, platform.machine()) == ("darwin", "arm64")
+    try:
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True

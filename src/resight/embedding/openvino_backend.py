@@ -1,0 +1,48 @@
+"""Inference with OpenVINO, on the CPU. This is the only module that imports it."""
+
+import sys
+import threading
+from collections.abc import Mapping
+from importlib import import_module
+from typing import Any
+
+from numpy.typing import NDArray
+
+TELEMETRY = "openvino_telemetry"
+
+
+def import_openvino() -> Any:
+    """Import OpenVINO with its telemetry package hidden, so that it uses its own silent stand-in.
+
+    Otherwise the import is reported to its maker, and leaves an identifier in the user's home. Only its
+    conversion tools report anything later, and Resight does not call them.
+    """
+    own = sys.modules.get(TELEMETRY)
+    sys.modules[TELEMETRY] = None  # type: ignore[assignment]
+    try:
+        return import_module("openvino")
+    finally:
+        del sys.modules[TELEMETRY]
+        if own:
+            sys.modules[TELEMETRY] = own
+
+
+class OpenVinoGraph:
+    """An ONNX graph compiled by OpenVINO. Up to `streams` threads can run it at once."""
+
+    def __init__(self, content: bytes, threads: int, streams: int = 1):
+        core = import_openvino().Core()
+        settings = {
+            "INFERENCE_NUM_THREADS": threads,
+            "NUM_STREAMS": str(streams),
+            "ENABLE_CPU_PINNING": False,
+            # It would choose bf16 or fp16 on some processors, which makes vectors depend on the machine.
+            "INFERENCE_PRECISION_HINT": "f32",
+        }
+        self._compiled = core.compile_model(core.read_model(content), "CPU", settings)
+        self._thread = threading.local()
+
+    def __call__(self, feeds: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
+        if not hasattr(self._thread, "request"):
+            self._thread.request = self._compiled.create_infer_request()
+        return list(self._thread.request.infer(dict(feeds), share_inputs=True).to_tuple())
