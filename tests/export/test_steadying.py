@@ -26,7 +26,7 @@ def test_a_neck_takes_a_matrix_in_and_keeps_it_in_training():
     layers[1].momentum = 1
     layers(inputs)
     wanted = layers.eval()(inputs) @ matrix.T
-    steadying.fold_into(layers, matrix, wanted.var(dim=0))
+    steadying.fold_into(layers, matrix, wanted.var(dim=0), layers)
     torch.testing.assert_close(layers(inputs), wanted, atol=1e-4, rtol=0)
     torch.testing.assert_close(layers.train()(inputs), wanted, atol=1e-4, rtol=0.01)
 

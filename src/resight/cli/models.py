@@ -23,10 +23,13 @@ def export(
     steady: Annotated[
         bool, Option("--steady", help="Make the vectors move less with a camera's colour.")
     ] = False,
+    stripes: Annotated[
+        bool, Option("--stripes", help="Add stripes to the vector, which help on unfamiliar cameras.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a trained model as one file, and check it against the original."""
-    result = resight.export(run, out, data=data, half=half, int8=int8, steady=steady)
+    result = resight.export(run, out, data=data, half=half, int8=int8, steady=steady, stripes=stripes)
     if as_json:
         print_json(asdict(result))
     else:

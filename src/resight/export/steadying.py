@@ -44,10 +44,10 @@ def steady(
             f"{source} is not one, so export it without."
         )
     recoloured, plain = _vector_pairs(network, pictures, info.size, recolour)
-    for neck, part in zip(network.necks, network.parts, strict=True):
+    for neck, part in zip(network.necks, network.parts, strict=False):
         vectors = plain[:, part.start : part.stop]
         shrink = shrinking(recoloured[:, part.start : part.stop] - vectors)
-        fold_into(neck, shrink, (vectors @ shrink).var(dim=0))
+        fold_into(neck, shrink, (vectors @ shrink).var(dim=0), neck)
     return replace(
         info, fingerprint=fingerprint(network, settings), training={**info.training, "steadied": True}
     )
@@ -61,14 +61,17 @@ def shrinking(moves: Tensor) -> Tensor:
     return matrix.float()
 
 
-def fold_into(neck: Any, matrix: Tensor, variances: Tensor) -> None:
-    """Have a neck give `matrix` times its output. Given that product's `variances`, in training too."""
-    linear, norm = neck
+def fold_into(neck: Any, matrix: Tensor, variances: Tensor, target: Any) -> None:
+    """Have `target` give `matrix` times a neck's output. Given that product's `variances`, in training too.
+
+    The target is the neck itself, or one of another width.
+    """
+    (linear, norm), (new_linear, new_norm) = neck, target
     scaled = matrix * (norm.weight / (norm.running_var + norm.eps).sqrt())
-    linear.weight.copy_(scaled @ linear.weight)
-    norm.running_mean.copy_(scaled @ norm.running_mean)
-    norm.running_var.copy_(variances)
-    norm.weight.copy_((variances + norm.eps).sqrt())
+    new_linear.weight.copy_(scaled @ linear.weight)
+    new_norm.running_mean.copy_(scaled @ norm.running_mean)
+    new_norm.running_var.copy_(variances)
+    new_norm.weight.copy_((variances + norm.eps).sqrt())
 
 
 def _vector_pairs(

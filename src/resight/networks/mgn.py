@@ -28,7 +28,7 @@ class MGN(Network):
     """A shared trunk up to conv4's first block, then three branches that see 1, 2 and 3 stripes."""
 
     def __init__(self, backbone: Backbone, settings: NetworkSettings):
-        super().__init__(PARTS, settings.width, settings.gate)
+        super().__init__(dict.fromkeys(PARTS, settings.width), settings.gate)
         self.pool = Pooling(settings.pooling)
         first, *rest = backbone.conv4
         self.trunk = staged(

@@ -1,6 +1,6 @@
 """What every network returns, and how one is used for inference."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -28,10 +28,10 @@ class Features(NamedTuple):
 class Network(nn.Module):
     """Maps normalised images (B, 3, H, W) to `Features`. Names of whole-body parts start with `global`."""
 
-    def __init__(self, names: Sequence[str], width: int, gated: bool = False):
+    def __init__(self, widths: Mapping[str, int], gated: bool = False):
         super().__init__()
-        stops = accumulate([width] * len(names))
-        self.parts = tuple(Part(name, stop - width, stop) for name, stop in zip(names, stops, strict=True))
+        stops = zip(widths, accumulate(widths.values()), strict=True)
+        self.parts = tuple(Part(name, stop - widths[name], stop) for name, stop in stops)
         self.outputs = ("embedding", "gate") if gated else ("embedding",)
 
 
@@ -43,7 +43,7 @@ class CustomNetwork(Network):
             vectors = module.eval()(torch.zeros(2, 3, *size))
         if not isinstance(vectors, Tensor) or vectors.ndim != 2:
             raise ResightError("A custom network must map images (B, 3, H, W) to one tensor of shape (B, D).")
-        super().__init__(["global"], vectors.shape[1])
+        super().__init__({"global": vectors.shape[1]})
         self.module = module
 
     def forward(self, images: Tensor) -> Features:

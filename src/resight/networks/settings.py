@@ -24,6 +24,8 @@ class NetworkSettings(Settings):
     pooling: Literal["average", "max", "gem"] = "average"
     width: int = Field(default=256, ge=0)
     groups: bool = True
+    stripes: int = Field(default=0, ge=0, le=24)
+    stripe_width: int = Field(default=96, ge=1)
     relu: bool = True
     gate: bool = False
     mirror: bool = False
@@ -36,4 +38,6 @@ class NetworkSettings(Settings):
             raise ValueError("MGN sets its branches' strides itself, so fine_stage must be 'conv5'")
         if self.kind == "mgn" and not self.width:
             raise ValueError("MGN reduces each part, so width must be above 0")
+        if self.stripes and self.kind == "mgn":
+            raise ValueError("MGN has stripes of its own, so stripes must be 0")
         return self

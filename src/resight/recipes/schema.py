@@ -19,6 +19,7 @@ class BatchSettings(Settings):
     images: int = Field(default=4, ge=2)
     epoch: Literal["images", "identities"] = "images"
     across_cameras: bool = True
+    balance: bool = True
 
 
 class AugmentSettings(Settings):

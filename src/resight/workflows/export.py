@@ -33,6 +33,7 @@ def export(
     half: bool = False,
     int8: bool = False,
     steady: bool = False,
+    stripes: bool = False,
 ) -> Export:
     """Export a run or a `.safetensors` model, after comparing the result with it on real pictures.
 
@@ -42,12 +43,13 @@ def export(
         half: Store the kernels as fp16, at half the size.
         int8: Run the convolutions in 8 bits, calibrated on training pictures. For `.onnx` only.
         steady: First make the vectors move less with a camera's colour, by recolouring training pictures.
+        stripes: Add stripes of conv4 to the vector, which help on unfamiliar cameras. Its length stays.
     """
     target = output_path(out, ".onnx", ".safetensors")
     if int8 and (half or target.suffix.lower() != ".onnx"):
         raise ResightError("--int8 writes a .onnx file, and cannot be combined with --half.")
     with needs_extra("train", "Export"):
-        from resight.export import steadying
+        from resight.export import steadying, striping
         from resight.export.writing import write_model
         from resight.networks.weights import read_network
         from resight.training.data.augmentation import recolour
@@ -63,6 +65,10 @@ def export(
     if steady:
         info = steadying.steady(
             network, info, spread_sample(pictures, steadying.PAIRS), source, partial(recolour, info=info)
+        )
+    if stripes:
+        network, info = striping.add_stripes(
+            network, info, spread_sample(pictures, striping.PICTURES), source
         )
     precision = "int8" if int8 else "fp16" if half else "fp32"
     error = write_model(target, network, info, spread_sample(pictures, PICTURES), precision)

@@ -54,7 +54,7 @@ class IdentitySampler:
         self._members = np.split(np.argsort(labels, kind="stable"), np.cumsum(sizes)[:-1])
         visits = -(-sizes // settings.images) if settings.epoch == "images" else np.ones_like(sizes)
         self._visits: IntArray = visits
-        if datasets is not None:
+        if datasets is not None and settings.balance:
             self._visits = balanced_visits(self._visits, datasets[[own[0] for own in self._members]])
         self.identities = len(sizes)
         self.identities_per_batch = min(settings.identities, len(sizes))
