@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from resight.arrays import FloatArray, IntArray
+from resight.arrays import BoolArray, FloatArray, IntArray
 from resight.errors import check_choice
 
 METRICS = ("cosine", "euclidean", "sqeuclidean", "correlation", "mahalanobis")
@@ -70,7 +70,8 @@ class Space:
         self._angular = metric in ("cosine", "correlation")
         # Distances between points far from the origin drown in rounding. A median that is one of the
         # values moves them near it, and keeps whole numbers whole, so exact ties stay exact.
-        centre = np.quantile(vectors[:: len(vectors) // 32 + 1], 0.5, axis=0, method="lower")
+        sample = vectors[:: len(vectors) // 32 + 1]
+        centre = vectors[0] if self._angular else np.sort(sample, axis=0)[(len(sample) - 1) // 2]
         self._points = np.ones((len(vectors), vectors.shape[1] + 2), dtype=np.float32)
         for rows in chunks(*vectors.shape):
             points = self._transform(vectors[rows].astype(np.float64), centre)
@@ -81,6 +82,10 @@ class Space:
 
     def __len__(self) -> int:
         return len(self._points)
+
+    def has_twin(self) -> BoolArray:
+        """Whether each item's vector is equal to another's."""
+        return np.asarray(np.bincount(self._twin)[self._twin] > 1)
 
     def _transform(self, vectors: FloatArray, centre: FloatArray) -> FloatArray:
         if self.metric == "correlation":
@@ -112,7 +117,7 @@ class Space:
         copies = np.flatnonzero(first[group] != np.arange(len(columns)))
         column_of = np.full(len(self), -1)
         column_of[twins] = first
-        step = min(max(BLOCK_CELLS // len(columns), 128), 1024)
+        step = min(max(BLOCK_CELLS // len(columns), 384), 1024)
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             block = self._finish(self._left(some) @ right.T)
@@ -120,6 +125,10 @@ class Space:
             block[np.flatnonzero(equal >= 0), equal[equal >= 0]] = 0
             block[:, copies] = block[:, first[group[copies]]]
             yield some, block
+
+    def tile(self, rows: slice, columns: slice) -> FloatArray:
+        """The distances between two runs of items. Unlike in `blocks`, rounding may part equal vectors."""
+        return self._finish(self._left(np.arange(*rows.indices(len(self)))) @ self._points[columns].T)
 
     def pairs(self, first: IntArray, second: IntArray) -> FloatArray:
         """The distance between `first[i]` and `second[i]`, for each i."""

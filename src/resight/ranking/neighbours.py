@@ -1,13 +1,18 @@
 """Nearest neighbours without sorting whole rows."""
 
+from itertools import combinations
+
 import numpy as np
 from numpy.typing import NDArray
 
-from resight.arrays import FloatArray, IntArray
+from resight.arrays import BoolArray, FloatArray, IntArray
 from resight.ranking.distances import Space
 
+# The side of a square of distances that stays in the processor's cache.
+TILE = 1536
 
-def smallest(block: FloatArray, count: int) -> IntArray:
+
+def smallest(block: FloatArray | IntArray, count: int) -> IntArray:
     """The columns of each row's `count` smallest values, ascending. Ties go to the earlier column.
 
     >>> smallest(np.array([[3.0, 1.0, 2.0, 1.0]]), 3)
@@ -30,11 +35,79 @@ def smallest(block: FloatArray, count: int) -> IntArray:
 
 def nearest_to_each(space: Space, count: int) -> tuple[IntArray, NDArray[np.float32]]:
     """Each item's `count` nearest items, itself first, and its largest distance to any item."""
-    items = np.arange(len(space))
+    items = left = np.arange(len(space))
     nearest = np.empty((len(space), min(count, len(space))), dtype=np.int32)
     largest = np.empty(len(space), dtype=np.float32)
-    for rows, block in space.blocks(items, items):
+    has_twin = space.has_twin()
+    if len(space) > TILE and has_twin.mean() < 0.5:
+        nearest[:], largest[:] = _nearest_by_tiles(space, nearest.shape[1])
+        # Only whole rows keep equal vectors in their order.
+        left = np.flatnonzero(has_twin[nearest].any(axis=1))
+    for rows, block in space.blocks(left, items):
         largest[rows] = block.max(axis=1)
         block[np.arange(len(rows)), rows] = -1
         nearest[rows] = smallest(block, count)
     return nearest, largest
+
+
+def _nearest_by_tiles(space: Space, count: int) -> tuple[IntArray, NDArray[np.float32]]:
+    """The same for half the work, since a tile of distances serves its rows and its columns alike."""
+    runs = [slice(start, start + TILE) for start in range(0, len(space), TILE)]
+    found, largest = _NearestSoFar(len(space), count), np.empty(len(space), np.float32)
+    # The tiles on the diagonal come first, so that few cells of the others get under the items' bounds.
+    for run in runs:
+        tile = space.tile(run, run)
+        largest[run] = tile.max(axis=1)
+        np.fill_diagonal(tile, -1)
+        columns: IntArray = smallest(tile, count).ravel()
+        rows: IntArray = np.repeat(np.arange(len(tile)), min(count, len(tile)))
+        found.offer(run, rows, run.start + columns, tile[rows, columns])
+    for down, across in combinations(runs, 2):
+        tile = space.tile(down, across)
+        largest[down] = np.maximum(largest[down], tile.max(axis=1))
+        largest[across] = np.maximum(largest[across], tile.max(axis=0))
+        rows, columns = _cells(tile <= found.bounds(down)[:, None])
+        found.offer(down, rows, across.start + columns, tile[rows, columns])
+        rows, columns = _cells(tile <= found.bounds(across))
+        found.offer(across, columns, down.start + rows, tile[rows, columns])
+    return found.items, largest
+
+
+def _cells(chosen: BoolArray) -> tuple[IntArray, IntArray]:
+    """`np.nonzero` of a matrix, several times quicker."""
+    return np.divmod(np.flatnonzero(chosen), chosen.shape[1])
+
+
+class _NearestSoFar:
+    """Each item's nearest neighbours among those that were offered, in order. Ties go to the earlier item.
+
+    A neighbour is held as one integer, with its distance's bits above its number, so that a plain sort
+    orders them. The bits of floats from 0 up are in the floats' order, and those of -1 come first.
+    """
+
+    NOBODY = int(np.float32(np.inf).view(np.int32)) << 32
+
+    def __init__(self, items: int, count: int):
+        self._keys = np.full((items, count), self.NOBODY, np.int64)
+
+    @property
+    def items(self) -> IntArray:
+        return self._keys & 0xFFFFFFFF
+
+    def bounds(self, run: slice) -> FloatArray:
+        """For each of these items, the distance that a further neighbour must not exceed."""
+        return (self._keys[run, -1] >> 32).astype(np.int32).view(np.float32)
+
+    def offer(self, run: slice, owners: IntArray, neighbours: IntArray, distances: FloatArray) -> None:
+        """Offer each of `neighbours` to its owner, which is counted from the start of `run`."""
+        if not len(owners):
+            return
+        order, count = np.argsort(owners.astype(np.int16), kind="stable"), self._keys.shape[1]
+        offered, starts, sizes = np.unique(owners[order], return_index=True, return_counts=True)
+        merged = np.full((len(offered), count + sizes.max()), self.NOBODY, np.int64)
+        merged[:, :count] = self._keys[run.start + offered]
+        rows = np.repeat(np.arange(len(offered)), sizes)
+        keys = distances.view(np.int32).astype(np.int64) << 32 | neighbours
+        merged[rows, count + np.arange(len(rows)) - starts[rows]] = keys[order]
+        merged.sort(axis=1)
+        self._keys[run.start + offered] = merged[:, :count]
