@@ -44,6 +44,8 @@ BENCHMARKS = {
         people.grouping,
         people.grouping_at_scale,
         store.million,
+        store.many_queries,
+        store.search_costs,
         store_costs.store_costs,
         pets.pets_search,
         frames.reading,

@@ -1,10 +1,11 @@
-"""What a store's commands cost at two sizes, and its search of a million vectors beside NumPy and FAISS."""
+"""Searches of stores: beside NumPy and FAISS, beside an embeddings file, over HTTP and under change."""
 
+import itertools
 import shutil
+import subprocess
 import time
-from collections.abc import Callable, Iterable
-from datetime import UTC, datetime
-from importlib.util import find_spec
+from collections.abc import Callable, Iterable, Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -13,38 +14,64 @@ import numpy as np
 import resight
 from benchmarks.generated import people
 from benchmarks.inputs import Inputs
-from benchmarks.measuring import job
+from benchmarks.measuring import RESIGHT, agree, job, race, run
 from resight.arrays import FloatArray
 from resight.ranking.distances import unit
 from resight.search.store import StoreSearch
 from resight.store.items import Entry, Item
 from resight.store.recordings import Recording
-from resight.store.writer import open_or_create, writing
+from resight.store.store import Store
+from resight.store.writer import Writer, open_or_create, writing
 
-ITEMS, QUERIES, TOP = 1_000_000, 100, 10
-GENERATED_AT_ONCE = 40_000
+MILLION, SMALL, QUERIES, TOP = 1_000_000, 20_000, 100, 10
+GENERATED_AT_ONCE, CAMERAS = 40_000, 6
+FIRST_MOMENT = datetime(2026, 5, 4, tzinfo=UTC)
+# FAISS is timed when it probes each of these numbers of its lists.
+LISTS, PROBED = 512, (32, 64, 128, 256)
+
+
+def _put(writer: Writer, vectors: FloatArray, first: int) -> None:
+    """Store items with no crop, whose ids count from `first`. Six cameras take turns, a second apart."""
+    entries, now = [], datetime.now(UTC)
+    for number, vector in enumerate(vectors, first):
+        file, camera, start = (
+            f"/{number}.jpg",
+            str(number % CAMERAS),
+            FIRST_MOMENT + timedelta(seconds=number),
+        )
+        recording = writer.recordings.save(Recording("picture", file, number, number))
+        item = Item(str(number), file, camera, start, now, [0, 0, 64, 128], recording=recording)
+        entries.append(Entry(item, vector[None], [b""]))
+    writer.put(entries)
 
 
 def fill(folder: Path, batches: Iterable[FloatArray]) -> None:
-    """Make a store for the bundled model whose items have these vectors, ids counted from 0, and no crop."""
+    """Make a store for the bundled model whose items have these vectors, and ids counted from 0."""
     shutil.rmtree(folder, ignore_errors=True)
-    store, now = open_or_create(folder), datetime.now(UTC)
-    with writing(store) as writer:
+    with writing(open_or_create(folder)) as writer:
         for vectors in batches:
-            entries = []
-            for number, vector in enumerate(vectors, writer.state.slots):
-                recording = writer.recordings.save(Recording("picture", f"/{number}.jpg", number, number))
-                item = Item(
-                    str(number), f"/{number}.jpg", "", None, now, [0, 0, 64, 128], recording=recording
-                )
-                entries.append(Entry(item, vector[None], [b""]))
-            writer.put(entries)
+            _put(writer, vectors, writer.state.slots)
 
 
-def _timed(search: Callable[[FloatArray], list[int]], queries: FloatArray) -> dict[str, Any]:
-    """One query at a time, none asked twice, after a first one that opens the files."""
+def generated_store(inputs: Inputs, count: int) -> tuple[Path, Path]:
+    """A store of generated people, and a file of further vectors of theirs. Both are made once and kept."""
+    source = inputs.embedded(None)
+    folder, asked = (inputs.work / f"{source.stem}-{count}{ending}" for ending in ("", "-queries.npy"))
+    if not asked.exists():
+        drawn = people(resight.Embeddings.load(source), count + GENERATED_AT_ONCE, SMALL)
+        batches = (unit(vectors) for vectors, _ in drawn)
+        fill(folder, itertools.islice(batches, count // SMALL))
+        np.save(asked, next(batches)[:QUERIES])
+    return folder, asked
+
+
+def _timed(
+    search: Callable[[Any], Any], queries: Sequence[Any], before: Callable[[], None] = lambda: None
+) -> dict[str, Any]:
+    """The median time of one query at a time, none asked twice, after a first one that opens the files."""
     found, seconds = [], []
     for query in queries:
+        before()
         began = time.perf_counter()
         found.append(search(query))
         seconds.append(time.perf_counter() - began)
@@ -54,41 +81,128 @@ def _timed(search: Callable[[FloatArray], list[int]], queries: FloatArray) -> di
 def search_store(folder: str, queries: str) -> dict[str, Any]:
     store = StoreSearch(Path(folder))
     return _timed(
-        lambda query: [int(hit.item.id) for hit in store.search("", query[None], TOP)], np.load(queries)
+        lambda query: [int(hit.item.id) for hit in store.search("", query[None], top=TOP)], np.load(queries)
     )
 
 
-def _faiss(stored: FloatArray, queries: FloatArray) -> dict[str, Any]:
-    """IVF with one bit a value (RaBitQ), probing a quarter of the lists, with all vectors in memory."""
+def _faiss(stored: FloatArray, kept: Path) -> Any:
+    """IVF with one bit a value (RaBitQ), whose best candidates are measured in full, in memory."""
     import faiss
 
-    lists = ITEMS // 2048
-    index = faiss.index_factory(stored.shape[1], f"IVF{lists},RaBitQfs,RFlat", faiss.METRIC_INNER_PRODUCT)
-    index.train(stored[: 64 * lists])
-    index.add(stored)
-    faiss.extract_index_ivf(index).nprobe = lists // 4
+    if not kept.exists():
+        codes = faiss.index_factory(stored.shape[1], f"IVF{LISTS},RaBitQfs", faiss.METRIC_INNER_PRODUCT)
+        codes.train(stored[: 64 * LISTS])
+        for some in np.array_split(stored, 20):
+            codes.add(some)
+        faiss.write_index(codes, str(kept))
+    index = faiss.IndexRefineFlat(faiss.read_index(str(kept)), faiss.swig_ptr(stored))
     index.k_factor = 4
-    return _timed(lambda query: index.search(query[None], TOP)[1][0].tolist(), queries)
+    return index
 
 
 def million(inputs: Inputs) -> dict[str, Any]:
-    folder, asked = inputs.work / "million", inputs.work / "queries.npy"
-    real = resight.Embeddings.load(inputs.embedded(None))
-    stored = np.empty((ITEMS + QUERIES, real.vectors.shape[1]), np.float32)
-    starts = range(0, len(stored), GENERATED_AT_ONCE)
-    for start, (vectors, _) in zip(starts, people(real, len(stored), GENERATED_AT_ONCE), strict=True):
-        stored[start : start + len(vectors)] = unit(vectors)
-    stored, queries = stored[:ITEMS], stored[ITEMS:]
-    fill(folder, np.array_split(stored, ITEMS // GENERATED_AT_ONCE))
-    np.save(asked, queries)
-    ours = job("store", "search_store", folder, asked)
-    exact = _timed(lambda query: np.argpartition(stored @ -query, TOP)[:TOP].tolist(), queries)
-    sides = {"resight": ours.answer, "numpy": exact}
-    if find_spec("faiss"):
-        sides["faiss"] = _faiss(stored, queries)
+    """Queries are pictures of stored people, and then real pictures of people who are not in the store."""
+    import faiss
+
+    folder, present = generated_store(inputs, MILLION)
+    absent, real = inputs.work / "absent.npy", resight.Embeddings.load(inputs.embedded(None)).vectors
+    np.save(absent, unit(real[:: len(real) // QUERIES][:QUERIES]))
+    store = Store(folder)
+    columns, stored = store.query("SELECT id FROM items ORDER BY slot"), store.vector_file.matrix(MILLION)
+    ids, peer = np.array([int(row[0]) for row in columns]), _faiss(stored, Path(f"{folder}.faiss"))
     results = {}
-    for name, side in sides.items():
-        shared = [len(set(a) & set(b)) for a, b in zip(side["found"], exact["found"], strict=True)]
-        results[name] = {"milliseconds": side["milliseconds"], "recall": float(np.mean(shared)) / TOP}
-    ratio = exact["milliseconds"] / ours.answer["milliseconds"]
-    return results | {"ratio": ratio, "gigabytes": ours.gigabytes}
+    for kind, asked in {"present": present, "absent": absent}.items():
+        queries, ours = np.load(asked), job("store", "search_store", folder, asked)
+        sides = {"resight": ours.answer}
+        for probed in PROBED:
+            faiss.extract_index_ivf(peer).nprobe = probed
+            sides[f"faiss, {probed} lists"] = _timed(lambda q: ids[peer.search(q[None], TOP)[1][0]], queries)
+        exact = ids[np.argpartition(-queries @ stored.T, TOP, axis=1)[:, :TOP]]
+        sides["numpy"] = _timed(lambda q: ids[np.argpartition(stored @ -q, TOP)[:TOP]], queries[:6])
+        for side in sides.values():
+            shared = [len(set(a) & set(b)) for a, b in zip(side.pop("found"), exact, strict=False)]
+            side["recall"] = float(np.mean(shared)) / TOP
+        results[kind] = sides | {"gigabytes": ours.gigabytes}
+    return results
+
+
+def many_queries(inputs: Inputs) -> dict[str, Any]:
+    """One command searches for 1,000 pictures among Market-1501's test split, as a store and as a file."""
+    file, folder, queries = inputs.work / "gallery.npz", inputs.work / "market-store", inputs.crops(1000)
+    market = resight.Embeddings.load(inputs.embedded(None))
+    np.savez(file, embeddings=market.vectors, paths=[f"/{row}.jpg" for row in range(len(market.vectors))])
+    fill(folder, [market.vectors])
+    galleries = {"store": folder, "file": file}
+    whole, answers = race(
+        {
+            name: lambda at=at: run(*RESIGHT, "search", *queries, at, "--json")
+            for name, at in galleries.items()
+        }
+    )
+    ours, theirs = ([each["results"][5] for each in answers[name].answer["searches"]] for name in galleries)
+    agree(
+        {"gap": max(abs(a["distance"] - b["distance"]) for a, b in zip(ours, theirs, strict=True))},
+        {"gap": 0},
+        1e-4,
+    )
+    return {"seconds": whole, "ratio": whole["store"] / whole["file"]}
+
+
+def _search_while_changing(folder: Path, queries: FloatArray, **settings: Any) -> dict[str, float]:
+    """Milliseconds in a quiet store, and when an item was added and the one before erased just before."""
+    store, gallery = StoreSearch(folder), resight.Gallery(folder)
+    # The million's ids stay free, and so do those of earlier runs, whose recordings are kept out.
+    numbers, added = itertools.count(MILLION + store.query("SELECT max(id) FROM recordings")[0][0]), []
+
+    def change() -> None:
+        added.append(next(numbers))
+        with writing(folder) as writer:
+            _put(writer, -queries[:1], added[-1])
+        if len(added) > 1:
+            gallery.remove(str(added.pop(0)))
+
+    def search(query: FloatArray) -> None:
+        store.search("", query[None], **settings)
+
+    quiet, changing = np.array_split(queries, 2)
+    times = {"quiet": _timed(search, quiet), "changing": _timed(search, changing, before=change)}
+    gallery.remove(str(added.pop()))
+    return {name: timed["milliseconds"] for name, timed in times.items()}
+
+
+def _search_over_http(folder: Path, pictures: Sequence[Path]) -> float:
+    """Milliseconds from sending a picture to having the results, on one connection."""
+    import httpx
+
+    with subprocess.Popen([*RESIGHT, "serve", folder, "--port", "0"], stdout=subprocess.PIPE) as server:
+        try:
+            address, token = server.stdout.readline().decode().strip().split("?token=")
+            with httpx.Client(base_url=address, params={"token": token}, trust_env=False) as client:
+
+                def search(picture: Path) -> None:
+                    client.post("api/search", files={"pictures": picture.read_bytes()}).raise_for_status()
+
+                return _timed(search, pictures)["milliseconds"]
+        finally:
+            server.terminate()
+
+
+def search_costs(inputs: Inputs) -> dict[str, Any]:
+    """The milliseconds of one search, by each way of asking and with each kind of option."""
+    results, pictures = {}, inputs.crops(30)
+    for count in (SMALL, MILLION):
+        folder, asked = generated_store(inputs, count)
+        last_hour = FIRST_MOMENT + timedelta(seconds=count - 3600)
+        kinds = {
+            "plain": {},
+            "camera": {"camera": "1"},
+            "last hour": {"after": last_hour},
+            "query camera": {"query_camera": "1"},
+        }
+        command = _timed(lambda query, at=folder: run(*RESIGHT, "search", query, at, "--json"), pictures[:4])
+        results[count] = {
+            "command": command["milliseconds"],
+            "python": _timed(lambda query, at=folder: resight.search(query, at), pictures)["milliseconds"],
+            "http": _search_over_http(folder, pictures),
+        } | {name: _search_while_changing(folder, np.load(asked)[:30], **own) for name, own in kinds.items()}
+    return results

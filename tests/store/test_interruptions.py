@@ -93,7 +93,7 @@ def test_a_writer_gives_up_waiting_in_the_end(store, query, monkeypatch):
 def test_an_interrupted_reindex_changes_nothing_and_is_swept_away(store, query, tmp_path, monkeypatch):
     before = resight.search(query, store)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(writer, "index_is_due", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr(writer, "build_index_if_due", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
         store.reindex(toy_model(tmp_path, 4))
     assert resight.search(query, store) == before
     shutil.copytree(store.path / "data-1", store.path / "data-2")  # As a kill would have left it.

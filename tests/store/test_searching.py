@@ -1,16 +1,11 @@
 import shutil
-from dataclasses import replace
 
-import numpy as np
 import pytest
 
 import resight
 from resight import Gallery, ResightError
-from resight.search.store import StoreSearch
-from resight.store import index, nearest
-from resight.store.items import Entry
-from resight.store.store import Store
-from resight.store.writer import writing
+from resight.ranking import camera_norm
+from resight.search import store as searching
 
 
 @pytest.mark.parametrize(
@@ -73,34 +68,14 @@ def test_a_report_shows_the_stored_crops_of_files_that_are_gone(query, toy, tmp_
     assert (page.count("<img"), "<script>" in page, "&lt;script&gt;" in page) == (2, False, True)
 
 
-def test_past_the_limit_an_index_is_built_used_and_erased_from(store, query, tmp_path, monkeypatch):
-    monkeypatch.setattr(index, "EXACT_UP_TO", 500)
-    monkeypatch.setattr(index, "FEWEST_AXES", 8)
-    monkeypatch.setattr(index, "MOST_AXES", 8)
-    assert not store.info()["indexed"]
-    item, _, crops, _ = Store(store.path).entry(store.items()[0].id)
-    vectors = np.random.default_rng(0).normal(size=(1000, 24)).astype(np.float32)
-    with writing(store.path) as writer:
-        cameras = ["rare" if n % 3 == 0 else "usual" for n in range(1000)]
-        writer.put(
-            [Entry(replace(item, id=str(n), camera=cameras[n]), vectors[[n]], crops) for n in range(1000)]
-        )
-    opened = StoreSearch(store.path)
-
-    def found(number, **options):
-        return [hit.item.id for hit in opened.search("", vectors[[number]], **options)]
-
-    assert [found(n, camera=cameras[n])[0] for n in range(20)] == list(map(str, range(20)))
-    store.add(query)
-    assert resight.search(query, store)[0].path == str(query)
-    assert len(found(0, top=1000)) == 1000
-    exact = set(found(0, top=1041)[:10])
-    with monkeypatch.context() as patch:
-        patch.setattr(nearest, "FEWEST_MEASURED", 0)
-        assert set(found(0)) != exact
-    halves = {file.path: file.read(np.array([47])).tobytes() for file in opened.index.files}
-    store.remove(["7", "8"])
-    assert not any(half in path.read_bytes() for path, half in halves.items())
-    assert (found(7)[0] != "7", found(999)[0], store.info()["indexed"]) == (True, "999", True)
-    store.remove(list(map(str, range(100, 1000))))
-    assert (list(store.path.rglob("index-*")), found(9)[0]) == ([], "9")
+@pytest.mark.parametrize(
+    "options", [{}, {"metric": "correlation"}, {"query_camera": "1"}, {"rerank": "k-reciprocal"}]
+)
+def test_many_queries_get_the_results_that_each_gets_alone(store, figures, monkeypatch, options):
+    monkeypatch.setattr(searching, "SEARCHED_AT_ONCE", 3)
+    monkeypatch.setattr(camera_norm, "FEWEST_VECTORS", 10)
+    pictures = sorted((figures / "query").iterdir())[:4]
+    for picture, hits in zip(pictures, resight.search_each(pictures, store, **options), strict=True):
+        alone = resight.search(picture, store, **options)
+        assert [hit.item.id for hit in hits] == [hit.item.id for hit in alone]
+        assert [hit.distance for hit in hits] == pytest.approx([hit.distance for hit in alone], abs=1e-5)

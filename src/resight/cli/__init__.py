@@ -1,5 +1,7 @@
 """The command line: parse a request, call a workflow, show the result."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -72,6 +74,8 @@ class _Notes(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Python would otherwise spend a tenth of a second on collecting every module as the process ends.
+    atexit.register(gc.freeze)
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO if SPEAKS else logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):

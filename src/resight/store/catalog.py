@@ -6,10 +6,12 @@ that `State` records, so whatever an interrupted writer left there is ignored an
 
 import hashlib
 import json
+import os
 import re
 import sqlite3
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from secrets import randbits
@@ -94,9 +96,8 @@ class State:
         version: Random, and drawn anew with every change.
         slots: How many rows of the vector file are in use.
         pack, pack_end: The pack that takes new items, and how many of its bytes are in use.
-        index: The number in the names of the index's files, or 0 without an index.
-        index_trained_on: How many items there were when the index was built.
-        index_changes: How many items have come or gone since then.
+        index: The number in the names of the files of an index from release 0.4.0, or 0 without one.
+        index_trained_on, index_changes: Read only by that release.
         blank_paths: How many rows of `paths` have been overwritten.
     """
 
@@ -147,6 +148,51 @@ def connect(address: str) -> sqlite3.Connection:
     catalog.execute("PRAGMA foreign_keys = ON")
     catalog.execute("PRAGMA temp_store = MEMORY")
     return catalog
+
+
+class Readers:
+    """Connections for reading a catalog. They stay open between reads, since opening one takes a millisecond.
+
+    Args:
+        file: The catalog's file, unless it is in memory.
+    """
+
+    def __init__(self, address: str, file: Path | None):
+        self._address, self._file = address, file
+        self._idle: list[tuple[object, sqlite3.Connection]] = []
+        weakref.finalize(self, _close_all, self._idle)
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        """A connection for this thread alone, whose reads all see one state."""
+        owner, catalog = self._owner(), None
+        with suppress(IndexError):
+            while catalog is None:
+                earlier_owner, idle = self._idle.pop()
+                if earlier_owner == owner:
+                    catalog = idle
+                else:
+                    idle.close()
+        catalog = catalog or connect(self._address)
+        try:
+            catalog.execute("BEGIN")
+            yield catalog
+            catalog.rollback()
+        except BaseException:
+            catalog.close()
+            raise
+        self._idle.append((owner, catalog))
+
+    def _owner(self) -> object:
+        """A connection serves only the process that opened it, and only until its file is replaced."""
+        with suppress(OSError):
+            return os.getpid(), self._file and self._file.stat().st_ino
+        return object()
+
+
+def _close_all(idle: list[tuple[object, sqlite3.Connection]]) -> None:
+    for _, catalog in idle:
+        catalog.close()
 
 
 def create_catalog(address: str) -> sqlite3.Connection:

@@ -28,8 +28,6 @@ from resight.store.vectors import VECTORS, RowFile
 
 # Bounds SQLite's journal, which needs free disk.
 ERASED_AT_ONCE = 1000
-# The index is deleted when the store shrinks to this share of the size that needs one.
-INDEX_KEPT_DOWN_TO = 0.8
 SPARE_PATHS = 1000
 
 
@@ -83,7 +81,7 @@ def release(snapshot: Snapshot, ids: Sequence[str]) -> None:
     catalog.execute(
         f"INSERT INTO freed SELECT slot, pack, pack_offset, size FROM items WHERE id {IN_LIST}", chosen
     )
-    snapshot.state.index_changes += catalog.execute(f"DELETE FROM items WHERE id {IN_LIST}", chosen).rowcount
+    catalog.execute(f"DELETE FROM items WHERE id {IN_LIST}", chosen)
     snapshot.state.version = randbits(62)
 
 
@@ -106,8 +104,6 @@ def finish(store: Store, snapshot: Snapshot) -> list[str]:
     forget_items(store.folder, ids)
     snapshot.catalog.execute("DELETE FROM erasing")
     state = snapshot.state
-    if state.slots <= INDEX_KEPT_DOWN_TO * index.EXACT_UP_TO:
-        state.index = 0
     if state.blank_paths > state.slots + SPARE_PATHS:
         snapshot.recordings.drop_blank_paths()
     snapshot.commit()
@@ -182,7 +178,8 @@ def _fill_slots(store: Store, snapshot: Snapshot, freed: IntArray) -> None:
     targets = np.sort(freed[freed < count])
     sources = np.setdiff1d(np.arange(count, state.slots), freed)
     if len(targets):
-        for file in (store.vector_file, *(store.index.files if store.index else ())):
+        codes = index.open_index(store.data)
+        for file in (store.vector_file, *(codes.files if codes else ())):
             file.copy(sources, targets)
     moves = zip(targets.tolist(), sources.tolist(), strict=True)
     snapshot.catalog.executemany("UPDATE items SET slot = ? WHERE slot = ?", moves)
@@ -196,10 +193,8 @@ def sweep(folder: Path, state: State) -> None:
         for stale in set(generations(folder)) - {data}:
             shutil.rmtree(stale)
     version1.delete_old_files(folder, data)
-    for file in (*data.glob("index-*"), *data.glob(".*.partial")):
-        if file.stem != f"index-{state.index}":
-            file.unlink()
+    for file in data.glob(".*.partial"):
+        file.unlink()
     RowFile(data / VECTORS, state.width).keep(state.slots)
     Packs(data, state.width).keep(state)
-    for sketches in index.Index(data, state.index).files if state.index else ():
-        sketches.keep(state.slots)
+    index.sweep_index(data, state)

@@ -1,87 +1,222 @@
-"""The index of a large store: a short sketch of each vector, which is quick to scan.
+"""The index of a large store: for each vector, a code of bits that is quick to scan.
 
-A sketch is the vector's direction along the store's principal axes. A search scans the first half of every
-sketch, completes the best few thousand, and measures the best few hundred of those in full. Sketches lie in
-the same slots as their vectors, so adding or erasing an item touches only its own rows.
+A bit says on which side of a random plane the vector lies (SimHash; Charikar, 2002). Two vectors at an angle
+θ differ in each bit with probability θ / π, so a code with too many different bits rules its item out. The
+planes are the same for every store. Nothing is learned from the items, so the index is never rebuilt, and an
+erased item leaves nothing in it. Codes lie in the same slots as their vectors.
 """
 
+import hashlib
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from pathlib import Path
-from secrets import randbits
 
 import numpy as np
+from numpy.typing import NDArray
 
 from resight.arrays import FloatArray, IntArray
+from resight.embedding.devices import thread_count
 from resight.formats.atomic import atomic_path
-from resight.progress import log
-from resight.ranking.distances import unit
+from resight.progress import progress_bar
+from resight.ranking.distances import chunks, unit
 from resight.ranking.neighbours import smallest
 from resight.store.catalog import State
 from resight.store.vectors import RowFile
 
 EXACT_UP_TO = 50_000
-SAMPLE = 8192
-# Enough axes are kept to hold this share of the variance, within these bounds.
-VARIANCE_KEPT, FEWEST_AXES, MOST_AXES = 0.55, 64, 256
-# At least this many items go on from the scan of the sketches' first halves to their second halves.
-FEWEST_TAILS = 3000
-BUILT_AT_ONCE = 16_384
+# The index is deleted when the store shrinks to this share of the size that needs one.
+KEPT_DOWN_TO = 0.8
+# A code is kept in three parts. The first is scanned for every item, and each later one for fewer items.
+PART_BITS = (256, 512, 1280)
+BITS = sum(PART_BITS)
+# An item is ruled out once its count of different bits is this many standard deviations too high.
+DEVIATIONS = 2.5
+# The first guess at the nearest items looks at this many codes, and ten more for each item asked for.
+GUESSED_AMONG = 500
+CODED_AT_ONCE, COMPARED_WORDS, MOST_THREADS = 8192, 1 << 17, 4
+
+# Gives the cosine distances from the query to the items in some slots.
+Measure = Callable[[IntArray], FloatArray]
+
+
+@lru_cache(maxsize=2)
+def _rotation(width: int) -> tuple[FloatArray, NDArray[np.complex64]]:
+    """The random signs and phases that define the planes. They come from a hash, so they never change."""
+    length = BITS * math.ceil(width / BITS)
+    levels = np.frombuffer(hashlib.shake_128(b"resight index").digest(length // 2 + 1 + width), np.uint8)
+    signs = np.where(levels[:width] < 128, 1, -1).astype(np.float32)
+    return signs, np.exp(2j * np.pi * levels[width:] / 256).astype(np.complex64)
+
+
+def _code_parts(vectors: FloatArray) -> list[IntArray]:
+    """The parts of the codes of vectors, as 64-bit words along the last axis.
+
+    The planes are the rows of a circulant matrix (Yu et al., 2014), so two Fourier transforms apply them all.
+    """
+    signs, phases = _rotation(vectors.shape[-1])
+    padded = np.zeros((*vectors.shape[:-1], 2 * (len(phases) - 1)), np.float32)
+    padded[..., : len(signs)] = vectors * signs
+    # Without `norm`, NumPy works in double precision, at a third of the speed.
+    spectra = np.fft.rfft(padded, norm="ortho")
+    words = np.packbits(np.fft.irfft(spectra * phases, norm="ortho")[..., :BITS] > 0, axis=-1).view("<u8")
+    return np.split(words, np.cumsum(PART_BITS[:-1]) // 64, axis=-1)
+
+
+def _different_bits(codes: IntArray, repeated: IntArray) -> IntArray:
+    """The Hamming distance from each row of `codes` to one code, of which `repeated` has as many rows."""
+    counts = np.bitwise_count(codes ^ repeated[: len(codes)]).view(np.uint32)
+    # The product's top byte is the sum of four one-byte counts. This is much quicker than `sum(axis=1)`.
+    counts *= 0x01010101
+    counts >>= 24
+    return np.asarray(counts[:, 0] if counts.shape[1] == 1 else np.einsum("ij->i", counts))
+
+
+def _most_different_bits(bits: int, distance: float) -> int:
+    """In how many of `bits` a code may differ, if its item is to be within this cosine distance."""
+    chance = math.acos(np.clip(1 - distance, -1, 1)) / math.pi
+    return math.ceil(bits * chance + DEVIATIONS * math.sqrt(bits * chance * (1 - chance)))
+
+
+def _paths(folder: Path) -> list[Path]:
+    return [folder / f"index-{bits}.bits" for bits in PART_BITS]
 
 
 class Index:
-    """The files of one index, which are named `index-N`.
+    """The index in a folder, with a file for each part of the codes."""
 
-    The `.npy` file holds the mean and then the axes. The first half of each sketch, along the stronger axes,
-    is in the `.head` file, and the second half in the `.tail` file.
+    def __init__(self, folder: Path):
+        self.files = [
+            RowFile(path, bits // 64, "<u8") for path, bits in zip(_paths(folder), PART_BITS, strict=True)
+        ]
+
+    def write(self, slot: int, vectors: FloatArray) -> None:
+        """Store the codes of the vectors that lie in consecutive slots from `slot` on."""
+        batches = [_code_parts(vectors[some]) for some in chunks(len(vectors), BITS)]
+        for file, parts in zip(self.files, zip(*batches, strict=True), strict=True):
+            file.write(slot, np.vstack(parts))
+
+    def shortlist(self, query: FloatArray, slots: IntArray, count: int, measure: Measure) -> IntArray:
+        """Those of the ascending `slots` that may be among the `count` nearest, still ascending.
+
+        A first guess at the nearest items sets a distance that the true ones cannot exceed. Every item
+        whose code allows that distance is kept, so a hard query costs time rather than recall.
+        """
+        first, *later = _code_parts(query)
+        end = int(slots[-1]) + 1
+        scanned = _scan(self.files[0].matrix(end), first)
+        if len(slots) < end:
+            scanned = scanned[slots]
+        parts = [(file.matrix(end), code) for file, code in zip(self.files[1:], later, strict=True)]
+
+        def guess(candidates: IntArray, different: IntArray) -> tuple[IntArray, float]:
+            best = candidates[np.argsort(different)[: 2 * count]]
+            distances = measure(best)
+            order = np.argsort(distances)[:count]
+            return best[order], float(distances[order[-1]])
+
+        rows = smallest(scanned[None], GUESSED_AMONG + 10 * count)[0]
+        guessed, distance = guess(
+            slots[rows], scanned[rows] + sum(_compare(*part, slots[rows]) for part in parts)
+        )
+
+        limits = (_most_different_bits(bits, distance) for bits in np.cumsum(PART_BITS).tolist())
+        rows = np.flatnonzero(scanned <= next(limits))
+        slots, different = slots[rows], scanned[rows]
+        for part, limit in zip(parts, limits, strict=True):
+            different = different + _compare(*part, slots)
+            slots, different = slots[different <= limit], different[different <= limit]
+        if len(slots) > 4 * count:
+            # The whole codes give a better guess than their first parts did, and so a tighter limit.
+            slots = slots[different <= _most_different_bits(BITS, min(distance, guess(slots, different)[1]))]
+        return np.union1d(slots, guessed)
+
+
+def _scan(codes: IntArray, code: IntArray) -> IntArray:
+    """The Hamming distance from `code` to every row of `codes`, worked out on several cores."""
+    distances, step = np.empty(len(codes), np.uint8), COMPARED_WORDS // len(code)
+    repeated = np.tile(code, (step, 1))
+
+    def scan(starts: range) -> None:
+        for start in starts:
+            distances[start : start + step] = _different_bits(codes[start : start + step], repeated)
+
+    starts = range(0, len(codes), step)
+    threads = min(thread_count(), MOST_THREADS, len(starts) // 4 + 1)
+    with ThreadPoolExecutor(threads) as pool:
+        others = pool.map(scan, [starts[number::threads] for number in range(1, threads)])
+        scan(starts[::threads])
+        list(others)
+    return distances
+
+
+def _compare(codes: IntArray, code: IntArray, slots: IntArray) -> IntArray:
+    """The Hamming distance from `code` to the rows `slots` of `codes`."""
+    distances, step = np.empty(len(slots), np.uint32), COMPARED_WORDS // len(code)
+    repeated = np.tile(code, (min(step, len(slots)), 1))
+    for start in range(0, len(slots), step):
+        some = slice(start, start + step)
+        distances[some] = _different_bits(codes.take(slots[some], axis=0), repeated)
+    return distances
+
+
+class AxesIndex:
+    """The index that release 0.4.0 built. It is searched as it is, until the store's next change replaces it.
+
+    It holds each vector's direction along the store's principal axes, in two halves. Its `.npy` file holds
+    the mean and then the axes.
     """
+
+    COMPLETED, MEASURED = 3000, 200
 
     def __init__(self, folder: Path, number: int):
         projection = np.load(folder / f"index-{number}.npy")
         self._mean, self._axes = projection[0], projection[1:]
         widths = {"head": (len(self._axes) + 1) // 2, "tail": len(self._axes) // 2}
-        self.files = [RowFile(folder / f"index-{number}.{half}", width) for half, width in widths.items()]
+        self._files = [RowFile(folder / f"index-{number}.{half}", width) for half, width in widths.items()]
 
-    def _sketch(self, vectors: FloatArray) -> list[FloatArray]:
-        """The heads and the tails of the sketches of vectors (N, D). A whole sketch has unit length."""
-        sketches = unit((unit(vectors.astype(np.float32)) - self._mean) @ self._axes.T)
-        return np.array_split(sketches, 2, axis=1)
-
-    def write(self, slot: int, vectors: FloatArray) -> None:
-        """Store the sketches of the vectors that lie in consecutive slots from `slot` on."""
-        for file, half in zip(self.files, self._sketch(vectors), strict=True):
-            file.write(slot, half)
-
-    def shortlist(self, query: FloatArray, slots: IntArray, count: int) -> IntArray:
-        """The `count` of the ascending `slots` whose sketches are most like the query's, still ascending."""
-        heads, tails = (file.matrix(int(slots[-1]) + 1) for file in self.files)
-        (head,), (tail,) = self._sketch(query[None])
-        unlikeness = heads @ -head
-        if len(slots) < len(heads):
-            unlikeness = unlikeness[slots]
-        kept = smallest(unlikeness[None], max(FEWEST_TAILS, 2 * count)).ravel()
-        slots, unlikeness = slots[kept], unlikeness[kept] - tails[slots[kept]] @ tail
-        return np.sort(slots[smallest(unlikeness[None], count).ravel()])
+    def shortlist(self, query: FloatArray, slots: IntArray, count: int, measure: Measure) -> IntArray:
+        """Those of the ascending `slots` whose directions are most like the query's, still ascending."""
+        heads, tails = (file.matrix(int(slots[-1]) + 1) for file in self._files)
+        head, tail = np.array_split((self._mean - unit(query)) @ self._axes.T, 2)
+        unlikeness = (heads @ head)[slots]
+        kept = smallest(unlikeness[None], max(self.COMPLETED, 6 * count))[0]
+        slots, unlikeness = slots[kept], unlikeness[kept] + tails[slots[kept]] @ tail
+        return np.sort(slots[smallest(unlikeness[None], max(self.MEASURED, 3 * count))[0]])
 
 
-def build_index(folder: Path, state: State, vectors: RowFile) -> None:
-    """Learn axes from an even sample of the vectors, sketch them all, and note the new index in `state`."""
-    log.info("Building an index of %s items.", f"{state.slots:,}")
-    spread = np.linspace(0, state.slots - 1, min(state.slots, SAMPLE), dtype=int)
-    sample = unit(np.vstack([vectors.read(some) for some in np.array_split(spread, 8)]))
-    mean = sample.mean(axis=0)
-    sample -= mean
-    variances, axes = np.linalg.eigh(sample.T @ sample)
-    needed = np.searchsorted(np.cumsum(variances[::-1]), VARIANCE_KEPT * variances.sum()) + 1
-    kept = np.clip(16 * math.ceil(needed / 16), FEWEST_AXES, MOST_AXES)
-    state.index, state.index_trained_on, state.index_changes = randbits(31) + 1, state.slots, 0
-    with atomic_path(folder / f"index-{state.index}.npy") as scratch, scratch.open("wb") as file:
-        np.save(file, np.vstack([mean, axes.T[::-1][:kept]]))
-    index = Index(folder, state.index)
-    for first in range(0, state.slots, BUILT_AT_ONCE):
-        some = vectors.run(first, min(BUILT_AT_ONCE, state.slots - first))
-        index.write(first, some)
+def open_index(folder: Path) -> Index | None:
+    """The index that a writer must keep in step with the vectors, if there is one."""
+    return None if index_identity(folder) is None else Index(folder)
 
 
-def index_is_due(state: State) -> bool:
-    """Whether a store has grown past exact search, or has changed too much since its axes were learned."""
-    return state.slots > EXACT_UP_TO and (not state.index or state.index_changes > state.index_trained_on)
+def index_identity(folder: Path) -> int | None:
+    """A number that tells the folder's index from an earlier one, or None if it has no whole index."""
+    try:
+        return hash(tuple(path.stat().st_ino for path in _paths(folder)))
+    except FileNotFoundError:
+        return None
+
+
+def build_index_if_due(folder: Path, state: State, vectors: RowFile) -> None:
+    """Build an index if the store has grown past exact search and has none."""
+    if state.slots <= EXACT_UP_TO or index_identity(folder) is not None:
+        return
+    index = Index(folder)
+    # The index counts as whole once all its files exist, so one of them gets its name last.
+    with atomic_path(index.files[0].path) as scratch, progress_bar("Indexing", state.slots) as show:
+        index.files[0].path = scratch
+        for first in range(0, state.slots, CODED_AT_ONCE):
+            index.write(first, vectors.run(first, min(CODED_AT_ONCE, state.slots - first)))
+            show(first + CODED_AT_ONCE, "")
+
+
+def sweep_index(folder: Path, state: State) -> None:
+    """Erase the codes past the last slot, and the files of any index that is not whole or not needed."""
+    is_kept = state.slots > KEPT_DOWN_TO * EXACT_UP_TO and index_identity(folder) is not None
+    for file in Index(folder).files if is_kept else ():
+        file.keep(state.slots)
+    for path in folder.glob("index-*"):
+        if not (is_kept and path in _paths(folder)) and path.stem != f"index-{state.index}":
+            path.unlink()

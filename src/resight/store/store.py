@@ -8,13 +8,13 @@ import os
 import sqlite3
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from secrets import randbits
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,9 +25,10 @@ from resight.errors import ResightError, first_few
 from resight.evaluation.calibration import Calibration
 from resight.formats.versions import read_json, read_store_version
 from resight.store import version1
-from resight.store.catalog import CALIBRATION, CATALOG, IN_LIST, MODEL, State, address_of, as_list, connect
-from resight.store.index import Index
+from resight.store.catalog import CALIBRATION, CATALOG, IN_LIST, MODEL, Readers, State, address_of, as_list
+from resight.store.index import AxesIndex, Index, index_identity
 from resight.store.items import Entry, Item, from_microseconds, storable
+from resight.store.memo import Memo, start_change_log
 from resight.store.packs import Location, Packs
 from resight.store.recordings import Recordings
 from resight.store.selection import EVERYTHING, Moment, Names, Selection, listed, seen_by
@@ -40,9 +41,13 @@ ITEM_COLUMNS = (
 LOCATION_COLUMNS = "pack, pack_offset, size, crops, boxes"
 JOINED = "items CROSS JOIN recordings ON recordings.id = recording CROSS JOIN paths ON paths.id = path_id"
 ENTRIES_AT_ONCE = 512
-REMEMBERED_ANSWERS = 128
-
-T = TypeVar("T")
+# Steps from each camera to the next in the catalog's index, and so reads one item of each.
+CAMERA_NAMES = """
+WITH RECURSIVE names (name) AS (
+    SELECT min(camera) FROM items
+    UNION ALL SELECT (SELECT min(camera) FROM items WHERE camera > name) FROM names WHERE name IS NOT NULL
+) SELECT name FROM names WHERE name IS NOT NULL
+"""
 
 
 class Columns(NamedTuple):
@@ -81,6 +86,7 @@ class Snapshot:
         if self.catalog.total_changes > self._committed_changes or self.state != State.load(self.catalog):
             self.state.version = randbits(62)
             self.state.save(self.catalog)
+            start_change_log(self.catalog)
             self.catalog.commit()
             self.catalog.execute("BEGIN IMMEDIATE")
             self._committed_changes = self.catalog.total_changes
@@ -98,14 +104,15 @@ class Store:
 
     def __init__(self, folder: Path, device: str = "auto"):
         self.folder, self.device, self._thread = folder, device, threading.local()
-        self._remembered: tuple[int, dict[Hashable, Any]] = (0, {})
-        self._index: tuple[int, Index | None] = (0, None)
+        self._memo = Memo()
+        self._index: tuple[int | None, Index | AxesIndex | None] = (None, None)
         if read_store_version(folder) == 1 and version1.can_migrate(folder):
             with suppress(OSError, sqlite3.OperationalError):
                 version1.migrate(folder)
         self.format_version = read_store_version(folder)
         self._view = version1.View(folder) if self.format_version == 1 else None
         self.address = self._view.address if self._view else address_of(folder / CATALOG)
+        self._readers = Readers(self.address, None if self._view else folder / CATALOG)
         with self._snapshot() as snapshot:
             state = snapshot.state
             self.data, self._generation_id = state.data_folder(folder), state.generation_id
@@ -120,10 +127,11 @@ class Store:
             yield snapshot
             return
         try:
-            with closing(connect(self.address)) as catalog:
-                catalog.execute("BEGIN")
-                with self.using(Snapshot(catalog, State.load(catalog))) as snapshot:
-                    yield snapshot
+            with (
+                self._readers.transaction() as catalog,
+                self.using(Snapshot(catalog, State.load(catalog))) as snapshot,
+            ):
+                yield snapshot
         except sqlite3.DatabaseError as error:
             raise ResightError(
                 f"{self.folder} cannot be read: {error}. Check its permissions, or restore it from a backup."
@@ -187,18 +195,28 @@ class Store:
             return Calibration.from_json(read_json(path)) if path.exists() else None
 
     @property
-    def index(self) -> Index | None:
+    def index(self) -> Index | AxesIndex | None:
         with self.reading() as snapshot:
-            if (number := snapshot.state.index) != self._index[0]:
-                self._index = number, Index(self.data, number) if number else None
-            return self._index[1]
+            number = snapshot.state.index
+            identity, index = self._index
+            if (current := number or index_identity(self.data)) != identity:
+                index = AxesIndex(self.data, number) if number else Index(self.data) if current else None
+                self._index = current, index
+            return index
+
+    @property
+    def memo(self) -> Memo:
+        """What is remembered about the items as they are now. Use it within `reading`."""
+        with self._snapshot() as snapshot:
+            self._memo = memo = self._memo.at(snapshot.catalog, snapshot.state.version)
+            return memo
 
     def filter(self, camera: Names, after: Moment, before: Moment) -> Selection:
         """A filter that could match nothing is a slip, and must not read as "the person is not there"."""
         where = seen_by(camera, after, before)
         for name in map(storable, listed(camera)):
             if not self.query("SELECT 1 FROM items WHERE camera = ? LIMIT 1", [name]):
-                known = first_few(sorted(filter(None, self.cameras()))) or " none"
+                known = first_few(sorted(filter(None, self.camera_names()))) or " none"
                 raise ResightError(f"{self.folder} has no camera '{name}'. Its cameras are:{known}")
         timed = "SELECT 1 FROM items WHERE ends IS NOT NULL LIMIT 1"
         if (after or before) and self.count() and not self.query(timed):
@@ -218,6 +236,10 @@ class Store:
         """How many items each camera has. Empty text is the unknown camera."""
         return dict(self.query("SELECT camera, count(*) FROM items GROUP BY camera ORDER BY camera"))
 
+    def camera_names(self) -> list[str]:
+        """The keys of `cameras`, found without counting the items."""
+        return [row[0] for row in self.query(CAMERA_NAMES)]
+
     def recordings_from(self, source: str | Path) -> tuple[int, ...]:
         """The ids of the recordings of a file, or of every file below a folder."""
         with self._snapshot() as snapshot:
@@ -234,7 +256,7 @@ class Store:
             others = replace(where, excluded=())
             left_out = tuple(item for item in where.excluded if where.ids is None or item in where.ids)
             return self.pictures(others) - self.pictures(replace(others, ids=left_out))
-        return self._remember(("crops", where), lambda: int(self._select("total(crops)", where)[0][0]))
+        return int(self._by_slot("crops", where).sum())
 
     def slots(self, where: Selection = EVERYTHING) -> IntArray:
         """The items' rows in the vector file, ascending. Erasure moves them: use them within `reading`."""
@@ -242,28 +264,46 @@ class Store:
             if where.excluded:
                 others = self.slots(replace(where, excluded=()))
                 return others[~np.isin(others, self.slots(Selection(ids=where.excluded)))]
-            return self._remember(("slots", where), lambda: self._find_slots(where, snapshot.state))
+            return self.memo.exact(("slots", where), lambda: self._find_slots(where, snapshot.state))
 
     def _find_slots(self, where: Selection, state: State) -> IntArray:
-        if where == EVERYTHING and not self.query("SELECT 1 FROM freed LIMIT 1"):
+        if where == EVERYTHING:
             slots = np.arange(state.slots)
+            if freed := [row[0] for row in self.query("SELECT slot FROM freed")]:
+                slots = np.delete(slots, freed)
         else:
-            # One long text is parsed several times faster than as many rows are fetched.
-            slots = np.sort(
-                np.fromstring(self._select("group_concat(slot)", where)[0][0] or "", int, sep=",")
-            )
+            slots = np.flatnonzero(self._by_slot("1", where) > 0)
         slots.flags.writeable = False
         return slots
 
-    def _remember(self, question: Hashable, answer: Callable[[], T]) -> T:
-        """Work out an answer once for as long as the store does not change."""
+    def _by_slot(self, column: str, where: Selection) -> IntArray:
+        """For each slot, a small whole number from its item's row, or 0 if its item is not selected."""
+
+        def read(values: IntArray, where: Selection, tables: str = "items", rest: str = "") -> IntArray:
+            # One long text is parsed several times faster than as many rows are fetched.
+            texts = self._select(f"group_concat(slot), group_concat({column})", where, tables, rest)[0]
+            slots, numbers = (np.fromstring(text or "", int, sep=",") for text in texts)
+            values[slots] = numbers
+            return values
+
+        def read_all() -> IntArray:
+            by_time_alone = (where.after or where.before) and where == seen_by(
+                None, where.after, where.before
+            )
+            # The catalog's index of times begins with the camera.
+            quickest = replace(where, cameras=tuple(self.camera_names())) if by_time_alone else where
+            return read(np.zeros(count, np.uint16), quickest)
+
+        def correct(earlier: IntArray, changed: IntArray) -> IntArray:
+            values = np.zeros(count, np.uint16)
+            values[: len(earlier)] = earlier[:count]
+            values[changed[changed < count]] = 0
+            listed_slots = ",".join(map(str, changed.tolist()))
+            return read(values, where, "items INDEXED BY items_by_slot", f"AND slot IN ({listed_slots})")
+
         with self._snapshot() as snapshot:
-            version, answers = self._remembered
-            if version != snapshot.state.version or len(answers) >= REMEMBERED_ANSWERS:
-                self._remembered = version, answers = snapshot.state.version, {}
-            if question not in answers:
-                answers[question] = answer()
-            return cast(T, answers[question])
+            count = snapshot.state.slots
+            return self.memo.exact(("by slot", column, where), read_all, correct)
 
     def vectors(self, slots: IntArray) -> FloatArray:
         """The mean vectors of the items in these slots, shape (N, D)."""
@@ -291,6 +331,12 @@ class Store:
         order = f"ORDER BY position {'DESC' if newest_first else 'ASC'}"
         page = f"LIMIT {-1 if limit is None else max(limit, 0):d} OFFSET {offset:d}"
         return [_item(row) for row in self._select(ITEM_COLUMNS, where, JOINED, f"{order} {page}")]
+
+    def items_at(self, slots: IntArray) -> list[Item]:
+        """The items in these slots, in the same order."""
+        sql = f"SELECT slot, {ITEM_COLUMNS} FROM {JOINED} WHERE slot {IN_LIST}"
+        found = {row[0]: _item(row[1:]) for row in self.query(sql, [as_list(slots.tolist())])}
+        return [found[slot] for slot in slots.tolist()]
 
     def entries(self, where: Selection = EVERYTHING, crops: bool = True) -> Iterator[list[Entry]]:
         """A batch at a time, each read by itself, so that a writer can work in between."""

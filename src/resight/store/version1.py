@@ -26,7 +26,7 @@ from resight.formats.picture_files import image_data
 from resight.formats.versions import read_json, read_store_version, write_store_version
 from resight.progress import log, progress_bar
 from resight.store.catalog import CATALOG, State, address_of, create_catalog, insert_items, locked, short_hash
-from resight.store.index import build_index, index_is_due
+from resight.store.index import build_index_if_due
 from resight.store.items import Entry, Item, storable
 from resight.store.packs import Location, Packs, Record, encode_record
 from resight.store.recordings import CROP, FOR_EVER, Kind, Recording, Recordings, hash_path
@@ -256,8 +256,7 @@ def _write_new_files(folder: Path, table: Table) -> None:
         closing(create_catalog(address_of(scratch, "rwc"))) as catalog,
     ):
         state = _convert(table, catalog, True, keep)
-        if index_is_due(state):
-            build_index(table.data, state, vectors)
+        build_index_if_due(table.data, state, vectors)
         state.save(catalog)
         catalog.commit()
 

@@ -29,7 +29,7 @@ from resight.store.catalog import (
     insert_items,
     locked,
 )
-from resight.store.index import build_index, index_is_due
+from resight.store.index import build_index_if_due, open_index
 from resight.store.items import Entry, embed_entries
 from resight.store.packs import Packs, encode_record
 from resight.store.store import Snapshot, Store
@@ -59,11 +59,10 @@ class Writer:
         erasure.release(self.snapshot, [entry.item.id for entry in entries])
         means = np.array([entry.mean for entry in entries])
         self.store.vector_file.write(self.state.slots, means)
-        if index := self.store.index:
+        if index := open_index(self.store.data):
             index.write(self.state.slots, means)
         places = self.store.packs.append(self.state, [encode_record(entry) for entry in entries])
         insert_items(self.catalog, self.state, entries, places)
-        self.state.index_changes += len(entries)
         self.state.version, self._has_added = randbits(62), True
 
     def delete(self, ids: Sequence[str]) -> None:
@@ -105,8 +104,7 @@ class Writer:
                     moves.append((state.slots, *place, entry.item.id))
                     state.slots += 1
                 show(state.slots, "")
-        if index_is_due(state):
-            build_index(data, state, vectors)
+        build_index_if_due(data, state, vectors)
         self.catalog.executemany(
             "UPDATE items SET slot = ?, pack = ?, pack_offset = ?, size = ? WHERE id = ?", moves
         )
@@ -117,9 +115,18 @@ class Writer:
         """Commit, erase the bytes of whatever was replaced, and build an index where one is due."""
         self.snapshot.commit()
         erasure.finish(self.store, self.snapshot)
-        if self._has_added and index_is_due(self.state):
-            build_index(self.store.data, self.state, self.store.vector_file)
+        if self._has_added:
+            build_index_if_due(self.store.data, self.state, self.store.vector_file)
+
+    def replace_old_index(self) -> None:
+        """Put today's index in the place of one from release 0.4.0, which can only be searched."""
+        if self.state.index:
+            self.state.index = 0
             self.snapshot.commit()
+            erasure.sweep(self.store.folder, self.state)
+            # Where the disk is full, an erasure must still go ahead. The next addition builds the index.
+            with suppress(OSError):
+                build_index_if_due(self.store.data, self.state, self.store.vector_file)
 
 
 @contextmanager
@@ -135,6 +142,7 @@ def writing(target: Path | Store) -> Iterator[Writer]:
                 catalog.execute("BEGIN IMMEDIATE")
                 with store.using(Snapshot(catalog, State.load(catalog))) as snapshot, store.reading():
                     writer = Writer(store, snapshot)
+                    writer.replace_old_index()
                     erasure.sweep(folder, snapshot.state)
                     writer.erased = erasure.finish(store, snapshot)
                     try:

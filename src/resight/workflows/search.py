@@ -72,10 +72,10 @@ def search_each(
     target, store = report and output_path(report, ".html", ".htm"), None
     if (Path(gallery) / STORE_MARKER).exists():
         with needs_extra("gallery", "Searching a store"):
-            from resight.search.store import StoreSearch
+            from resight.search.store import SearchSettings, StoreSearch
         store = StoreSearch(Path(gallery), device)
         store.check_model(model)
-        if query_camera and camera_key(query_camera) not in map(camera_key, store.cameras()):
+        if query_camera and camera_key(query_camera) not in map(camera_key, store.camera_names()):
             log.warning("%s has no camera '%s', so no camera's bias is removed.", gallery, query_camera)
     elif camera or after or before:
         raise ResightError(
@@ -93,10 +93,8 @@ def search_each(
     asked, skipped = embed_queries(opened, queries, Choice(finder, box, person), same_person, bool(target))
     people = [(query.name, query.vectors) for query in asked]
     if store:
-        searches = [
-            store.search(name, vectors, top, metric, rerank, camera, after, before, query_camera=query_camera)
-            for name, vectors in people
-        ]
+        settings = SearchSettings(top, metric, rerank, camera, after, before, query_camera=query_camera)
+        searches = store.search_each(people, settings)
     else:
         folder = FolderSearch(Path(gallery), opened, finder, with_thumbnails=bool(target))
         searches = folder.search_each(people, top, metric, rerank)
