@@ -3,7 +3,7 @@ from footage import film, person
 
 import resight
 from resight import Gallery, ResightError
-from resight.ingest import adding
+from resight.ingest import runner
 
 WALKS = {1: (1, 12), 2: (5, 20), 3: (9, 14)}
 
@@ -38,7 +38,7 @@ def test_a_track_is_one_result_and_cameras_share_a_clock(filmed, tmp_path):
 
 
 def test_adding_again_reads_no_tracks_even_when_moved_or_relabelled(filmed, video, tmp_path, monkeypatch):
-    monkeypatch.setattr(adding, "extract_video", lambda *_: pytest.fail("the video was read again"))
+    monkeypatch.setattr(runner, "extract_video", lambda *_: pytest.fail("the video was read again"))
     assert filmed.add(video, boxes=video.with_suffix(".txt")).unchanged == 3
     assert filmed.add(video.rename(tmp_path / "moved.mp4"), start="2027-01-01T00:00Z").updated == 3
     assert filmed.add(tmp_path).unchanged == 3

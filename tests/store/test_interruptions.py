@@ -10,7 +10,7 @@ from tiny import toy_model
 
 import resight
 from resight import Gallery, ResightError
-from resight.ingest import adding
+from resight.ingest import adding, runner
 from resight.store import catalog, writer
 from resight.store.store import Store
 from resight.store.writer import writing
@@ -18,7 +18,7 @@ from resight.store.writer import writing
 ADD = """
 import os, resource, signal, sys
 from resight.cli import main
-from resight.ingest import adding
+from resight.ingest import adding, runner
 from resight.store import writer
 adding.EXTRACTED_AT_ONCE = adding.PICTURES_PER_COMMIT = 8
 put, calls = writer.Writer.put, []
@@ -60,7 +60,7 @@ def test_the_store_opens_and_the_same_command_finishes(gallery, query, toy, tmp_
 
 
 def test_searches_and_removals_work_while_it_fills(gallery, query, toy, tmp_path, monkeypatch):
-    store, extract, sizes = Gallery(tmp_path / "store"), adding.extract_pictures, []
+    store, extract, sizes = Gallery(tmp_path / "store"), runner.extract_pictures, []
 
     def search_remove_and_extract(*arguments):
         hits = resight.search(query, store)
@@ -71,7 +71,7 @@ def test_searches_and_removals_work_while_it_fills(gallery, query, toy, tmp_path
 
     monkeypatch.setattr(adding, "EXTRACTED_AT_ONCE", 16)
     monkeypatch.setattr(adding, "PICTURES_PER_COMMIT", 16)
-    monkeypatch.setattr(adding, "extract_pictures", search_remove_and_extract)
+    monkeypatch.setattr(runner, "extract_pictures", search_remove_and_extract)
     store.add(gallery, model=toy)
     assert (sizes, store.info()["items"]) == ([0, 16, 31], 38)
 

@@ -1,7 +1,7 @@
 """Step two of ingest: turn a source into entries. These are pure functions, which know no store."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from io import BytesIO
@@ -125,14 +125,16 @@ def _item(file: str, box: list[int]) -> Item:
     return Item("", file, "", None, datetime.now(UTC), box)
 
 
-def extract_video(job: Job, model: Model, people: "Detector | BoxSource") -> Iterator[Batch]:
-    """A batch every few seconds of work, and a last one."""
+def extract_video(
+    job: Job, model: Model, people: "Detector | BoxSource", is_wanted_now: Callable[[], bool] = lambda: False
+) -> Generator[Batch, None, None]:
+    """A batch every few seconds of work, or sooner if one `is_wanted_now`, and a last one."""
     from resight.video.tracking import read_tracks  # It needs PyAV.
 
     file, handed_over = job.source.file, time.monotonic()
 
     def is_due() -> bool:
-        return time.monotonic() - handed_over >= SECONDS_PER_BATCH
+        return is_wanted_now() or time.monotonic() - handed_over >= SECONDS_PER_BATCH
 
     entries: list[Entry] = []
     reached = job.after or 0.0
@@ -140,15 +142,16 @@ def extract_video(job: Job, model: Model, people: "Detector | BoxSource") -> Ite
         if isinstance(event, Checkpoint):
             reached = event.seconds
             if is_due():
-                entries += [_entry(file, track) for track in event.in_view]
+                entries += [track_entry(file, track) for track in event.in_view]
                 yield Batch(entries, job.method, reached, finished=False)
                 entries, handed_over = [], time.monotonic()
         else:
-            entries.append(_entry(file, event))
+            entries.append(track_entry(file, event))
     yield Batch(entries, job.method, reached)
 
 
-def _entry(file: str, track: Track) -> Entry:
+def track_entry(file: str, track: Track) -> Entry:
+    """A track with its crops encoded. Its item has no id, recording or labels yet."""
     item = _item(file, track.box)
     item = replace(item, track=track.number, first=track.first, best=track.crops[0].seconds, last=track.last)
     return Entry(item, track.vectors, [encode_crop(crop.image) for crop in track.crops], _thinned(track.path))
