@@ -17,6 +17,7 @@ from resight.cli.options import (
     JsonOption,
     ModelOption,
     PicturesOption,
+    RayOption,
     StoreArgument,
 )
 from resight.cli.output import ITEM_HEADER, item_cells, print_json_list, print_result, print_table
@@ -54,6 +55,7 @@ def add(
     restore: Annotated[bool, Option("--restore", help="Add even what was removed from the store.")] = False,
     model: ModelOption = None,
     device: DeviceOption = "auto",
+    ray: RayOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add pictures and videos, making the store if need be. Only what is new is analysed."""
@@ -68,6 +70,7 @@ def add(
         model=model,
         device=device,
         restore=restore,
+        ray=ray,
     )
     others = {
         "updated": result.updated,

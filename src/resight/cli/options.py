@@ -17,6 +17,13 @@ DeviceOption = Annotated[
         help="Where the networks run: auto, cpu, cuda, cuda:N, mps, directml, coreml or openvino.",
     ),
 ]
+RayOption = Annotated[
+    str | None,
+    Option(
+        metavar="ADDRESS",
+        help="Share the work among a Ray cluster: HOST:PORT, auto, or local for a private instance.",
+    ),
+]
 RerankOption = Annotated[
     str | None, Option("--rerank", help="k-reciprocal, camera-aware, query-expansion or walk.")
 ]

@@ -17,6 +17,7 @@ from resight.cli.options import (
     JsonOption,
     ModelOption,
     PicturesOption,
+    RayOption,
     ReportOption,
     RerankOption,
 )
@@ -98,10 +99,11 @@ def embed(
     out: Annotated[Path, Option("--out", "-o", help="The .npz file to write.")],
     model: ModelOption = None,
     device: DeviceOption = "auto",
+    ray: RayOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Turn pictures into vectors, and save them."""
-    embeddings = resight.embed(sources, out, model=model, device=device)
+    embeddings = resight.embed(sources, out, model=model, device=device, ray=ray)
     count, width = embeddings.vectors.shape
     if as_json:
         print_json({"path": str(out), "images": count, "width": width, "skipped": embeddings.skipped})

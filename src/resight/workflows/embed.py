@@ -10,8 +10,9 @@ from resight.data.nesting import UnclearLayoutError
 from resight.data.samples import Dataset, Sample
 from resight.data.splits import split_by_identity
 from resight.embedding.batch import embed_files, embed_readable, embed_samples, list_pictures
-from resight.embedding.files import ModelSource, load
+from resight.embedding.files import ONNX_NAME, ModelSource, load, model_file
 from resight.embedding.model import Model
+from resight.errors import ResightError, needs_extra
 from resight.formats.atomic import output_path
 from resight.formats.embeddings import Embeddings
 from resight.progress import log
@@ -23,17 +24,35 @@ def embed(
     *,
     model: ModelSource = None,
     device: str = "auto",
+    ray: str | None = None,
 ) -> Embeddings:
     """Embed pictures and folders of them, or one dataset, and save them with their labels if `out` is given.
 
     Unreadable pictures are listed in `skipped`. In a CSV or a split dataset they are an error.
+
+    Args:
+        ray: The Ray cluster whose workers embed: its `HOST:PORT`, `auto`, or `local` for a private instance.
     """
     sources = [Path(source)] if isinstance(source, str | os.PathLike) else [Path(each) for each in source]
     target = out and output_path(out, ".npz")
-    embeddings = _embed(load(model, device=device), sources)
+    if ray is None:
+        embeddings = _embed(load(model, device=device), sources)
+    else:
+        embeddings = _embed_on_ray(ray, model, device, sources)
     if target:
         embeddings.save(target)
     return embeddings
+
+
+def _embed_on_ray(address: str, model: ModelSource, device: str, sources: Sequence[Path]) -> Embeddings:
+    with needs_extra("ray", "--ray"):
+        from resight.cluster.connection import connected
+        from resight.cluster.embedding import ClusterModel
+    if isinstance(model, Model):
+        raise ResightError("An open model cannot be sent to Ray's workers. Give its path as `model`.")
+    on_workers = ClusterModel(model_file(model, ONNX_NAME), device)
+    with connected(address):
+        return _embed(on_workers, sources)
 
 
 def _embed(model: Model, sources: Sequence[Path]) -> Embeddings:

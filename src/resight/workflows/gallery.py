@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from pathlib import Path
 from typing import Any
 
+from resight.embedding.devices import check_device
 from resight.errors import ResightError, needs_extra
 from resight.formats.atomic import check_output_folder
 from resight.formats.times import parse_age, parse_time, parse_zone
@@ -51,6 +52,7 @@ class Gallery:
         model: str | Path | None = None,
         device: str = "auto",
         restore: bool = False,
+        ray: str | None = None,
     ) -> AddResult:
         """Add pictures, videos, folders and CSV lists of them, making the store if need be.
 
@@ -65,6 +67,7 @@ class Gallery:
             pictures: Whether pictures are `crops` of one person or whole `scenes`; `auto` judges by shape.
             model: The model of a new store. By default, the bundled one.
             restore: Add even what was removed from the store.
+            ray: The Ray cluster whose workers extract: its `HOST:PORT`, `auto`, or `local` for a private one.
         """
         given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
         zone, finder = parse_zone(timezone), PeopleFinder(detector, pictures, device)
@@ -84,9 +87,21 @@ class Gallery:
             options = with_boxes(options, Path(boxes), sources)
         labeller = Labeller(sources, options)
         check_start(sources, options, labeller, existing)
+        if ray is None:
+            return Adding(self._open(model, device), sources, options, labeller, finder).run()
+        with needs_extra("ray", "--ray"):
+            from resight.cluster.connection import connected
+            from resight.ingest.ray_runner import ray_runner
+        check_device(device)
+        with connected(ray):
+            store = self._open(model, "cpu")
+            with ray_runner(store, sources, options, detector, device) as runner:
+                return Adding(store, sources, options, labeller, finder, runner).run()
+
+    def _open(self, model: str | Path | None, device: str) -> Store:
         store = open_or_create(self.path, model, device)
         store.check_model(model)
-        return Adding(store, sources, options, labeller, finder).run()
+        return store
 
     def items(
         self,

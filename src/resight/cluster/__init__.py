@@ -1,0 +1,1 @@
+"""Run Resight's models on the workers of a Ray cluster."""
