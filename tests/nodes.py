@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 from ray.cluster_utils import Cluster
 
-from resight.cluster.connection import PRIVATE_CONFIG, kept_private
+from resight.cluster.instance import CONFIG, without_contacts, without_dashboard
 
 # With a token in the environment, Ray writes none into the user's home folder.
 TOKEN = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "0123456789abcdef" * 2}
@@ -18,9 +18,9 @@ def two_nodes():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder, patch.dict(os.environ, TOKEN, RAY_TMPDIR=folder):
         cluster = Cluster()
         try:
-            with kept_private():
+            with without_contacts(), without_dashboard():
                 # Workers that start before they are asked for would only cost time.
-                config = PRIVATE_CONFIG | {
+                config = CONFIG | {
                     "enable_worker_prestart": False,
                     "prestart_worker_first_driver": False,
                 }

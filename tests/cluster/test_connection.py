@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from ipaddress import ip_address
+from pathlib import Path
 
 import pytest
 from nodes import TOKEN
@@ -72,6 +73,7 @@ def test_a_private_instance_stays_on_loopback_and_dies_with_its_driver(gallery, 
     while any(map(is_running, processes)) and time.monotonic() < deadline:
         time.sleep(0.1)
     assert not any(map(is_running, processes))
+    assert not any(Path(short_folder).iterdir())
     resumed = store.add(gallery)
     assert (resumed.unchanged, resumed.added, len(store.items())) == (32, 8, 40)
 
