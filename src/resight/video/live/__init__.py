@@ -1,0 +1,1 @@
+"""Frames and tracks from a camera's RTSP stream."""
