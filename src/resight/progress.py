@@ -2,6 +2,7 @@
 
 import logging
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -51,7 +52,9 @@ def progress_bar(label: str, total: float, shown: bool = True) -> Iterator[Calla
     if not (shown and SPEAKS):
         yield lambda done, status: None
         return
-    if not console.is_terminal or console.is_dumb_terminal:
+    # Work in the background, such as following a folder, has no bar: several would draw over each other.
+    is_background = threading.current_thread() is not threading.main_thread()
+    if not console.is_terminal or console.is_dumb_terminal or is_background:
         yield _line_writer(label, total)
         return
     bar = Progress(

@@ -72,6 +72,8 @@ def marked_picture(store: Store, entry: Entry) -> bytes:
 
 
 def _recording(store: Store, item: Item) -> Path:
+    if item.live:
+        raise NoRecording("This sighting is from a live stream, of which no video is kept.")
     if (path := recording_path(store, item)) is None:
         raise NoRecording("The recording has been moved, deleted or overwritten since it was added.")
     return path

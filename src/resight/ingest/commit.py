@@ -26,8 +26,8 @@ from resight.ingest.recognition.removals import Removals, RemovalsCache
 from resight.ingest.recognition.tracks import SAME_MOMENT, agreements, best_matches, follows, joined
 from resight.ingest.relabelling import link_with_neighbours, set_labels
 from resight.store.catalog import IN_LIST, as_list
-from resight.store.items import Entry, utc_offset_of
-from resight.store.recordings import CROP, FOR_EVER, Recording, Recordings, hash_path
+from resight.store.items import Entry, to_microseconds, utc_offset_of
+from resight.store.recordings import CROP, FOOTAGE, FOR_EVER, Recording, Recordings, hash_path
 from resight.store.selection import Selection
 from resight.store.writer import Writer
 
@@ -62,6 +62,9 @@ def commit(writer: Writer, work: Sequence[tuple[Job, Batch | None, Outcome]]) ->
     cache = RemovalsCache(writer.recordings)
     for job, batch, outcome in work:
         removals = cache[job.fingerprint] if job.fingerprint else Removals()
+        if job.source.kind == "stream":
+            outcome.recording = _stretch_of(writer.recordings, job)
+            removals = Removals(tombstones=writer.recordings.tombstones(outcome.recording))
         if job.restores and not outcome.recording:
             for removed in removals.recordings:
                 writer.recordings.forget_removals(removed)
@@ -74,8 +77,15 @@ def commit(writer: Writer, work: Sequence[tuple[Job, Batch | None, Outcome]]) ->
             entries += _take_in(writer, job, batch, recording, removals, outcome)
     writer.put(entries)
     for job, batch, outcome in work:
-        if job.source.kind == "video" and (batch.finished if batch else outcome.updated):
+        if job.source.kind in FOOTAGE and (batch.finished if batch else outcome.updated):
             link_with_neighbours(writer, outcome.recording)
+
+
+def _stretch_of(recordings: Recordings, job: Job) -> int:
+    """The id of a stream's recording, which its first commit makes. It is known by when it was planned."""
+    planned = replace(job.recording, path_hash=hash_path(job.source.file))
+    stored = recordings.where("path_hash = ? AND added = ?", planned.path_hash, to_microseconds(planned.added))
+    return stored[0].id if stored else recordings.save(planned)
 
 
 def _register(writer: Writer, job: Job, removals: Removals, outcome: Outcome) -> Recording | None:
@@ -199,6 +209,7 @@ def _take_in(
             recording,
             file=file or (job.source.file if entries else None),
             method=batch.method,
+            duration=analysed if recording.kind == "stream" else recording.duration,
             analysed=analysed,
             finished=batch.finished,
         )

@@ -50,6 +50,7 @@ def discover(paths: Sequence[Path], *, known: Callable[[Path], str | None] = lam
 
     Args:
         known: Gives "video" or "picture" for a file that need not be opened to tell, and otherwise None.
+            Any other text makes it pass the file over.
     """
     if missing := [path for path in paths if not path.exists() and not path.is_symlink()]:
         raise ResightError(f"{missing[0]} does not exist. Check the path.")

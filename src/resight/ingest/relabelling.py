@@ -12,7 +12,7 @@ from resight.ingest.labelling import refuse_one_start
 from resight.ingest.labels import Labels
 from resight.store.catalog import IN_LIST, as_list
 from resight.store.items import Entry, Item, open_crop, to_microseconds, utc_offset_of
-from resight.store.recordings import Recording
+from resight.store.recordings import FOOTAGE, Recording
 from resight.store.selection import Selection
 from resight.store.writer import Writer
 
@@ -60,7 +60,7 @@ def relabel(writer: Writer, items: Sequence[Item], camera: str | None, start: da
     for item in items:
         chosen[item.recording].append(item)
     recordings = writer.recordings.where(f"recordings.id {IN_LIST}", as_list(chosen))
-    videos = [recording for recording in recordings if recording.kind == "video"]
+    videos = [recording for recording in recordings if recording.kind in FOOTAGE]
     if start:
         cameras = (chosen[video.id][0].camera if camera is None else camera for video in videos)
         refuse_one_start(cameras, "Relabel them one at a time, with --source FILE.")
@@ -88,9 +88,9 @@ def link_with_neighbours(writer: Writer, recording: int) -> None:
 
 def _nearby(writer: Writer, video: Recording, condition: str) -> list[Recording]:
     """The nearest videos of its camera on one side in time. Without a camera, those of its folder."""
-    nearest = (
-        f"SELECT id FROM recordings WHERE kind = 'video' AND camera = ? AND {condition} LIMIT {NEARBY_FILES}"
-    )
+    # A stream's recordings share their path, by which they are quick to find.
+    alike = "kind = 'video'" if video.kind == "video" else f"path_hash = {video.path_hash:d}"
+    nearest = f"SELECT id FROM recordings WHERE {alike} AND camera = ? AND {condition} LIMIT {NEARBY_FILES}"
     others = writer.recordings.where(
         f"recordings.id IN ({nearest})", video.camera, to_microseconds(video.start)
     )

@@ -9,6 +9,7 @@ import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from secrets import randbits
 
@@ -21,7 +22,7 @@ from resight.store.catalog import IN_LIST, State, as_list, generations
 from resight.store.decisions import forget_items
 from resight.store.items import Entry, to_microseconds
 from resight.store.packs import Location, Packs
-from resight.store.recordings import FOR_EVER, Recording
+from resight.store.recordings import FOR_EVER, LONGEST_STRETCH, Recording
 from resight.store.selection import Selection
 from resight.store.store import LOCATION_COLUMNS, Snapshot, Store
 from resight.store.vectors import VECTORS, RowFile
@@ -29,6 +30,7 @@ from resight.store.vectors import VECTORS, RowFile
 # Bounds SQLite's journal, which needs free disk.
 ERASED_AT_ONCE = 1000
 SPARE_PATHS = 1000
+HAS_ITEMS = "EXISTS (SELECT 1 FROM items WHERE recording = recordings.id {})"
 
 
 def remove(store: Store, snapshot: Snapshot, where: Selection) -> int:
@@ -49,23 +51,43 @@ def remove(store: Store, snapshot: Snapshot, where: Selection) -> int:
         snapshot.recordings.save(_emptied(marked) if is_empty else marked)
     snapshot.commit()
     finish(store, snapshot)
+    if not where.ids:
+        _forget_stretches(snapshot, where)
     return len(ids)
+
+
+def _forget_stretches(snapshot: Snapshot, where: Selection) -> None:
+    """Delete the chosen recordings of streams that have no items left, since none can be added again.
+
+    One that is still being written keeps its tombstones. One whose writer was killed never finishes.
+    """
+    abandoned = datetime.now(UTC) - timedelta(seconds=2 * LONGEST_STRETCH)
+    conditions = "kind = 'stream' AND (finished OR start < ?) AND NOT " + HAS_ITEMS.format("")
+    parameters: list[object] = [to_microseconds(abandoned)]
+    if where.recordings is not None:
+        conditions += f" AND recordings.id {IN_LIST}"
+        parameters.append(as_list(where.recordings))
+    if where.older_than:
+        conditions += " AND start + duration * 1e6 < ?"
+        parameters.append(to_microseconds(where.older_than))
+    for recording in snapshot.recordings.where(conditions, *parameters):
+        snapshot.recordings.delete(recording)
 
 
 def _chosen_whole(snapshot: Snapshot, where: Selection) -> list[Recording]:
     """The videos that will lose all their items, and the chosen recordings in which nobody was found."""
-    has_items = "EXISTS (SELECT 1 FROM items WHERE recording = recordings.id {})"
     conditions = [
+        "kind != 'stream'",
         "path_id IS NOT NULL" if where.older_than else "TRUE",
-        f"(kind = 'video' OR NOT {has_items.format('')})",
-        f"NOT {has_items.format('AND items.id NOT IN erasing')}",
+        f"(kind = 'video' OR NOT {HAS_ITEMS.format('')})",
+        f"NOT {HAS_ITEMS.format('AND items.id NOT IN erasing')}",
     ]
     parameters: list[object] = []
     if where.recordings is not None:
         conditions.append(f"recordings.id {IN_LIST}")
         parameters.append(as_list(where.recordings))
     if where.older_than:
-        conditions.append(f"({has_items.format('')} OR coalesce(start + duration * 1e6, added) < ?)")
+        conditions.append(f"({HAS_ITEMS.format('')} OR coalesce(start + duration * 1e6, added) < ?)")
         parameters.append(to_microseconds(where.older_than))
     return snapshot.recordings.where(" AND ".join(conditions), *parameters)
 
@@ -119,7 +141,10 @@ def _entomb(store: Store, snapshot: Snapshot, entries: Sequence[Entry]) -> None:
         by_recording[entry.item.recording].append(entry)
     left = store.item_counts(list(by_recording))
     for recording in snapshot.recordings.where(f"recordings.id {IN_LIST}", as_list(by_recording)):
-        own, is_empty = by_recording[recording.id], not left[recording.id]
+        if recording.kind == "stream" and recording.finished:
+            continue
+        # A stream that has lost its last item goes on, under the same name.
+        own, is_empty = by_recording[recording.id], not left[recording.id] and recording.kind != "stream"
         until = FOR_EVER if is_empty and recording.kind != "video" else recording.removed_until
         for entry in own:
             if until is None or entry.item.first > until:

@@ -14,6 +14,7 @@ from PIL import Image
 from resight.arrays import FloatArray
 from resight.data.images import LARGEST_CROP, decode_file
 from resight.embedding.model import Model
+from resight.formats.addresses import is_stream_source
 from resight.formats.picture_files import JPEG_START
 from resight.formats.times import local_time, show_offset, show_time
 
@@ -56,9 +57,14 @@ class Item:
         return storable(self.file)
 
     @property
+    def live(self) -> bool:
+        """Whether it came from a camera's stream, and so never had a file. `file` is then the address."""
+        return is_stream_source(self.file)
+
+    @property
     def gone(self) -> bool:
         """Whether its file is missing, or is known to hold something else now."""
-        return self.overwritten or not os.access(self.file, os.F_OK)
+        return not self.live and (self.overwritten or not os.access(self.file, os.F_OK))
 
     @property
     def time(self) -> datetime | None:
@@ -77,7 +83,9 @@ class Item:
     def when(self) -> str:
         """The time in the user's zone, where known, and a track's period within its file."""
         parts = [show_time(local)] if (local := self.local_time) else []
-        if self.track is not None:
+        if self.live:
+            parts.append(f"for {show_offset(self.last - self.first)}")
+        elif self.track is not None:
             parts.append(f"{show_offset(self.first)}–{show_offset(self.last)}")
         return ", ".join(parts)
 
@@ -87,6 +95,7 @@ class Item:
             "item": self.id,
             "path": self.source,
             "gone": self.gone,
+            "live": self.live,
             "camera": self.camera or None,
             "time": self.time and self.time.isoformat(),
             "end": self.end and self.end.isoformat(),

@@ -4,7 +4,7 @@ import math
 import os
 import sqlite3
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
 from typing import Any, Literal
@@ -12,11 +12,15 @@ from typing import Any, Literal
 import numpy as np
 
 from resight.arrays import FloatArray
+from resight.formats.addresses import is_address, parse_address
 from resight.store.catalog import IN_LIST, State, as_list, short_hash
 from resight.store.items import from_microseconds, real_path, to_microseconds, utc_offset_of
 
-# A `series` is several pictures that a list names as one track.
-Kind = Literal["picture", "video", "series"]
+# A `series` is several pictures that a list names as one track. A `stream` is an unbroken stretch of a live
+# camera, of at most `LONGEST_STRETCH` seconds.
+Kind = Literal["picture", "video", "series", "stream"]
+FOOTAGE: tuple[Kind, ...] = ("video", "stream")
+LONGEST_STRETCH = 3600.0
 FOR_EVER = math.inf
 TURNED = -1
 # Removal by age never ends, so clips are looked for in only this many of the latest such videos.
@@ -30,7 +34,8 @@ class Recording:
     """One picture or video, known by its content. Two copies of a file are two recordings.
 
     Attributes:
-        file: Where it was last seen. None once all its items are removed, when only hashes are kept.
+        file: Where it was last seen. None once all its items are removed, when only hashes are kept. For a
+            stream, its address without anything secret.
         path_hash: Of the path where it was last seen.
         content_hash: Of a picture without its metadata, or of a video's first compressed frame.
         version1_hash: What format version 1 knew it by: a picture's file, or some decoded frames of a video.
@@ -136,6 +141,8 @@ class Recordings:
 
     def from_source(self, source: str | Path) -> tuple[int, ...]:
         """The ids of the recordings of a file, or of every file below a folder. It need not exist now."""
+        if is_address(source):
+            return self._from_stream(os.fspath(source))
         names = _linked_from(real_path(source))
         folders = tuple(os.fsencode(name.rstrip(os.sep) + os.sep) for name in names)
         files = {os.fsencode(name) for name in names}
@@ -147,6 +154,20 @@ class Recordings:
         found.update(row[0] for row in self._catalog.execute(series, [as_list(map(hash_path, names))]))
         emptied = (each for each in self.at_paths(names) if not each.file and each.removed_until != FOR_EVER)
         return tuple(sorted(found.union(each.id for each in emptied)))
+
+    def _from_stream(self, given: str) -> tuple[int, ...]:
+        """A stream is named as it is stored, or by its address if nothing of that but a login is left out.
+
+        Another channel of the same recorder may differ only in a query, and must not be taken for it.
+        """
+        address = None if self.at_paths([given]) else parse_address(given)
+        name = address.origin + address.target if address else given
+        return tuple(each.id for each in self.at_paths([name]))
+
+    def delete(self, recording: Recording) -> None:
+        """Forget a recording that has no items, and overwrite its path."""
+        self._save_path(replace(recording, file=None))
+        self._catalog.execute("DELETE FROM recordings WHERE id = ?", [recording.id])
 
     def packet_hashes(self, recording: int) -> bytes:
         row = self._catalog.execute("SELECT hashes FROM packets WHERE recording = ?", [recording]).fetchone()

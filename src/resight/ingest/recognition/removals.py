@@ -1,13 +1,16 @@
-"""Find out what has been removed from a file's content, so that it stays out."""
+"""Remove items, and find out later what has been removed from a file's content, so that it stays out."""
 
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from resight.arrays import FloatArray
-from resight.ingest.recognition.files import Fingerprint, compare, is_turned, turned_boxes
+from resight.ingest.recognition.files import Fingerprint, compare, identify, is_turned, newer_fingerprints, turned_boxes
+from resight.store import erasure
 from resight.store.items import Item
 from resight.store.recordings import FOR_EVER, Recording, Recordings
+from resight.store.selection import Selection
+from resight.store.writer import Writer
 
 
 @dataclass
@@ -45,6 +48,13 @@ class Removals:
         """Whether an item is in view during footage that was removed whole."""
         in_period = any(item.first < last and item.last >= first for first, last in self.periods)
         return in_period or item.first <= self.until
+
+
+def remove_items(writer: Writer, where: Selection) -> int:
+    """Erase items and keep them out, by the newest hashes that their files can give. Returns how many."""
+    for recording, found in newer_fingerprints(writer.recordings, where):
+        identify(writer.recordings, recording, found)
+    return erasure.remove(writer.store, writer.snapshot, where)
 
 
 def removals_from(recordings: Recordings, found: Fingerprint) -> Removals:

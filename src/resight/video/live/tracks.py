@@ -42,7 +42,8 @@ def live_tracks(frames: Iterable[Frame], model: Model, detector: Detector) -> It
         handed_over[track.number] = _HandedOver(track.last, kept)
         return replace(track, vectors=np.array(list(kept.values())))
 
-    for event in gather(frames, DetectedTracks(ChangeWatcher(detector)), checkpoint_due=lambda: True):
+    source = DetectedTracks(ChangeWatcher(detector), detector.device, detector.threads)
+    for event in gather(frames, source, checkpoint_due=lambda: True):
         if isinstance(event, Track):
             ended.append(event)
             continue

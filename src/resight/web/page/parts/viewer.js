@@ -18,9 +18,8 @@ let actedAt = null;
 
 function describe(sighting) {
   const clock = sighting.time && `${calendarDay(sighting.time)}, ${clockRange(sighting)}`;
-  const file = sighting.seconds
-    ? `${offsetRange(sighting)} into ${fileName(sighting.path)}`
-    : fileName(sighting.path);
+  const offset = sighting.seconds ? `${offsetRange(sighting)} into ` : "";
+  const file = sighting.live ? "Live stream" : offset + fileName(sighting.path);
   return [sighting.rank && `Result ${sighting.rank}`, clock, file].filter(Boolean).join(" · ");
 }
 

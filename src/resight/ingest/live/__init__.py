@@ -1,0 +1,1 @@
+"""Ingest that goes on until it is stopped: cameras' streams, and folders that a recorder fills."""

@@ -1,0 +1,78 @@
+"""What the threads of one live `add` share: the store, the detector, the request to stop, and the result."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import ParamSpec, TypeVar
+
+from resight.errors import ResightError
+from resight.formats.versions import STORE_MARKER
+from resight.ingest.adding import AddResult
+from resight.ingest.live.streams import StreamResult
+from resight.ingest.scenes import PeopleFinder
+from resight.progress import log
+from resight.store.store import Reindexed, Store
+from resight.video.detector import NoDetector
+
+RETRY_SECONDS = 5.0
+# A run may last for years, so its result lists only this many of the latest videos and skipped files.
+MOST_LISTED = 1000
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class LiveResult(AddResult):
+    """What an `add` did that ran until it was stopped, with what happened to each of its `streams`."""
+
+    streams: list[StreamResult] = field(default_factory=list)
+
+
+class Session:
+    """One live `add`.
+
+    Attributes:
+        keep: The age beyond which items are erased, if any.
+        stop: Set when the work is to end.
+    """
+
+    def __init__(self, store: Store, finder: PeopleFinder, keep: timedelta | None):
+        self._store, self.finder, self.keep = store, finder, keep
+        self.stop, self.result = threading.Event(), LiveResult()
+        self._counting = threading.Lock()
+
+    @property
+    def store(self) -> Store:
+        """The store under its present model, which a reindex may have changed."""
+        if not self._store.is_current:
+            self._store = Store(self._store.folder, self._store.device)
+        return self._store
+
+    def persistently(self, write: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
+        """Repeat a change to the store for as long as the disk is full or another writer holds it."""
+        reported = ""
+        while True:
+            try:
+                return write(*arguments, **keywords)
+            except Reindexed:
+                continue
+            except ResightError as error:
+                is_lasting = isinstance(error, NoDetector) or not (self._store.folder / STORE_MARKER).exists()
+                if is_lasting or self.stop.is_set():
+                    raise
+                if str(error) != reported:
+                    log.warning("%s Trying again meanwhile.", reported := str(error))
+            self.stop.wait(RETRY_SECONDS)
+
+    def count(self, part: AddResult) -> None:
+        """Add the result of a part of the work to the whole."""
+        with self._counting:
+            for name, value in vars(part).items():
+                total = getattr(self.result, name) + value
+                setattr(self.result, name, total[-MOST_LISTED:] if isinstance(total, list) else total)
+
+    def skip(self, message: str) -> None:
+        log.warning("Skipped: %s", message)
+        self.count(AddResult(skipped=[message]))
