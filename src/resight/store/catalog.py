@@ -85,6 +85,10 @@ CREATE TABLE freed (slot INTEGER, pack INTEGER, pack_offset INTEGER, size INTEGE
 """
 
 
+class CannotWrite(ResightError):
+    """A store cannot be changed just now, since another process holds it or its disk refuses."""
+
+
 @dataclass
 class State:
     """The facts about a store as a whole, which every transaction saves.
@@ -208,7 +212,7 @@ def locked(store: Path) -> Iterator[None]:
     try:
         lock = FileLock(store / LOCK).acquire(WAIT_SECONDS, poll_interval=0.01)
     except Timeout:
-        raise ResightError(f"Another process is changing {store}. Try again when it has ended.") from None
+        raise CannotWrite(f"Another process is changing {store}. Try again when it has ended.") from None
     with lock:
         yield
 

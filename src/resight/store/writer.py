@@ -11,7 +11,6 @@ from secrets import randbits
 import numpy as np
 
 from resight.embedding.files import ONNX_NAME, load, model_file
-from resight.errors import ResightError
 from resight.formats.atomic import atomic_path, check_output_folder
 from resight.formats.versions import STORE_MARKER, read_store_version, write_store_version
 from resight.progress import log, progress_bar
@@ -20,6 +19,7 @@ from resight.store.catalog import (
     CATALOG,
     IN_LIST,
     MODEL,
+    CannotWrite,
     State,
     address_of,
     as_list,
@@ -162,7 +162,7 @@ def explained(folder: Path) -> Iterator[None]:
         remedy = "Check that the disk has room and that you may write there"
         if getattr(error, "errno", None) in NO_ROOM or "disk is full" in str(error):
             remedy = "Make room on the disk"
-        raise ResightError(
+        raise CannotWrite(
             f"{folder} could not be written: {error}. It is whole. {remedy}, and repeat the command."
         ) from error
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from resight.errors import ResightError
 from resight.ingest.adding import Adding, AddResult
+from resight.ingest.commit import NobodyFound
 from resight.ingest.discovery import Found, discover
 from resight.ingest.labelling import Labeller
 from resight.ingest.labels import Labels
@@ -128,7 +129,11 @@ class FolderFollower:
                 session.store, sources, options, labeller, session.finder, on_skip=on_skip, stop=session.stop
             ).run()
 
-        return session.persistently(add)
+        try:
+            return session.persistently(add)
+        except NobodyFound as error:
+            on_skip(str(error))
+            return AddResult()
 
     def _has_settled(self, path: Path) -> bool:
         return time.time() - self._files[path].modified > SETTLED_SECONDS

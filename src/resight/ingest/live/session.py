@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import ParamSpec, TypeVar
 
-from resight.errors import ResightError
-from resight.formats.versions import STORE_MARKER
 from resight.ingest.adding import AddResult
 from resight.ingest.live.streams import StreamResult
 from resight.ingest.scenes import PeopleFinder
 from resight.progress import log
+from resight.store.catalog import CannotWrite
 from resight.store.store import Reindexed, Store
-from resight.video.detector import NoDetector
 
 RETRY_SECONDS = 5.0
 # A run may last for years, so its result lists only this many of the latest videos and skipped files.
@@ -58,9 +56,8 @@ class Session:
                 return write(*arguments, **keywords)
             except Reindexed:
                 continue
-            except ResightError as error:
-                is_lasting = isinstance(error, NoDetector) or not (self._store.folder / STORE_MARKER).exists()
-                if is_lasting or self.stop.is_set():
+            except CannotWrite as error:
+                if self.stop.is_set():
                     raise
                 if str(error) != reported:
                     log.warning("%s Trying again meanwhile.", reported := str(error))
