@@ -107,7 +107,9 @@ class _Session(socketserver.StreamRequestHandler):
                 units = [unit.rstrip(b"\0") for unit in bytes(packet).split(b"\0\0\1")[1:]]
                 for number, unit in enumerate(units, start=1):
                     sent += 1
-                    rtp = struct.pack(">BBHII", 0x80, 96 + 128 * (number == len(units)), sent, ticks, 1) + unit
+                    rtp = (
+                        struct.pack(">BBHII", 0x80, 96 + 128 * (number == len(units)), sent, ticks, 1) + unit
+                    )
                     self.wfile.write(struct.pack(">cBH", b"$", 0, len(rtp)) + rtp)
 
 

@@ -1,11 +1,18 @@
 """The one exception that stands for a user's mistake."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+
+# A camera's address with a login or a query. It gets into a message when it is given where a file belongs.
+SECRET_ADDRESS = re.compile(r"\b(rtsps?):/+(?=\S)(?:.*@\S*|\S*[?=]\S*)", re.IGNORECASE)
 
 
 class ResightError(Exception):
     """Input that cannot be used. The message names the file, the cause and the remedy."""
+
+    def __init__(self, message: str):
+        super().__init__(SECRET_ADDRESS.sub(r"\1://…", message))
 
 
 @contextmanager

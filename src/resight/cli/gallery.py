@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -23,10 +23,14 @@ from resight.cli.options import (
 from resight.cli.output import ITEM_HEADER, item_cells, print_json_list, print_result, print_table
 from resight.formats.times import show_time
 
+GAPS_SHOWN = 5
+
 app = Typer(
     no_args_is_help=True, rich_markup_mode=None, help="Keep a store of people, from pictures and video."
 )
-SourceOption = Annotated[str | None, Option(metavar="PATH", help="The items from this file or folder.")]
+SourceOption = Annotated[
+    str | None, Option(metavar="PATH", help="The items from this file, folder or stream.")
+]
 ItemsArgument = Annotated[
     list[str] | None, Argument(metavar="[ITEM]...", help="Ids from `list` or a search.")
 ]
@@ -44,7 +48,11 @@ ZoneOption = Annotated[
 def add(
     store: StoreArgument,
     paths: Annotated[
-        list[Path], Argument(metavar="PATH...", help="Pictures, videos, folders of them, or a CSV list.")
+        list[str],
+        Argument(
+            metavar="PATH...",
+            help="Pictures, videos, folders, a CSV list, an rtsp:// address, or a TOML file of cameras.",
+        ),
     ],
     camera: Annotated[str | None, Option(metavar="NAME", help="The camera that they are from.")] = None,
     start: StartOption = None,
@@ -53,12 +61,19 @@ def add(
     detector: DetectorOption = None,
     pictures: PicturesOption = "auto",
     restore: Annotated[bool, Option("--restore", help="Add even what was removed from the store.")] = False,
+    follow: Annotated[
+        bool, Option("--follow", help="Go on adding files as they appear and grow, until stopped.")
+    ] = False,
+    keep: Annotated[
+        str | None,
+        Option(metavar="AGE", help="Erase all of the store's items that are older: 12h, 30d or 2w."),
+    ] = None,
     model: ModelOption = None,
     device: DeviceOption = "auto",
     ray: RayOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Add pictures and videos, making the store if need be. Only what is new is analysed."""
+    """Add pictures, videos and live cameras, making the store if need be. Only what is new is analysed."""
     result = resight.Gallery(store).add(
         paths,
         camera=camera,
@@ -71,12 +86,15 @@ def add(
         device=device,
         restore=restore,
         ray=ray,
+        follow=follow,
+        keep=keep,
     )
     others = {
         "updated": result.updated,
         "unchanged": result.unchanged,
         "older tracks replaced": result.replaced,
         "removed earlier and kept out": result.kept_out,
+        "erased by --keep": result.erased,
         "files skipped": len(result.skipped),
     }
     more = "".join(f"; {count:,} {label}" for label, count in others.items() if count)
@@ -115,14 +133,30 @@ def info(store: StoreArgument, as_json: JsonOption = False) -> None:
     moments = [datetime.fromisoformat(facts[end]) for end in ("first", "last") if facts[end]]
     period = [show_time(moment.astimezone(entered_in)) for moment in moments]
     lines = [
-        "{path}: {items:,} items ({tracks:,} tracks) from {sources:,} files".format(**facts),
+        "{path}: {items:,} items ({tracks:,} tracks) from {sources:,} {0}".format(
+            "recordings" if facts["streams"] else "files", **facts
+        ),
         f"Cameras: {cameras or 'none'}",
+        *(line for stream in facts["streams"] for line in _stream_lines(stream)),
         f"Times: {' to '.join(period)}; {facts['untimed']:,} items have none" if period else "Times: none",
         "Model: {model}, {width:,} values".format(**facts),
         f"Search: {'through an index' if facts['indexed'] else 'exact'}",
         f"Calibration: {calibration or 'none, so searches only rank'}",
     ]
     print_result(as_json, facts, "\n".join(lines))
+
+
+def _stream_lines(stream: dict[str, Any]) -> list[str]:
+    """When a stream was watched, and its latest gaps."""
+
+    def period(*ends: str) -> str:
+        return " to ".join(show_time(datetime.fromisoformat(end)) for end in ends)
+
+    watched, gaps = period(stream["first"], stream["last"]), stream["gaps"]
+    return [
+        f"Stream of {stream['camera']}: {stream['source']}, {watched}, with {len(gaps):,} gaps",
+        *(f"  Gap: {period(gap['start'], gap['end'])}" for gap in gaps[-GAPS_SHOWN:]),
+    ]
 
 
 @app.command()

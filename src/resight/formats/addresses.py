@@ -16,7 +16,7 @@ HOST_AND_REST = re.compile(
 LIKE_AN_ADDRESS = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]+:[/\\]|(?![A-Za-z]:[/\\]).*:.*@")
 # Cameras take passwords and tokens in the query, or in a part of the path such as `user=a&password=b`.
 PUBLIC_PATH = re.compile(r"(?:/[^/?=&;:@#]*(?=[/?]|$))*")
-EXAMPLE = "Write it like rtsp://192.0.2.10:554/stream, with any user:password@ before the host"
+EXAMPLE = "Write it like rtsp://192.0.2.10:554/stream"
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,7 +58,7 @@ def is_address(given: str | os.PathLike[str]) -> bool:
 
 def is_stream_source(source: str) -> bool:
     """Whether a stored source is a stream. Every other one is an absolute path."""
-    return source.startswith(("rtsp://", "rtsps://"))
+    return source.startswith(("rtsp:/", "rtsps:/"))
 
 
 def parse_address(given: str | os.PathLike[str]) -> Address:
@@ -88,4 +88,6 @@ def parse_address(given: str | os.PathLike[str]) -> Address:
     user, _, password = os.fsencode(text[: max(found.start() - 1, 0)]).partition(b":")
     origin = f"{scheme}://{found['host']}" + (f":{port}" if found["port"] else "")
     target = quote(os.fsencode(found["rest"] or ""), safe="%/?=&;:@#+,$!*'()[]")
-    return Address(origin, found["host"].strip("[]"), port, target, *map(unquote_to_bytes, (user, password)))
+    return Address(
+        origin, found["host"].strip("[]"), port, target, unquote_to_bytes(user), unquote_to_bytes(password)
+    )

@@ -37,6 +37,7 @@ class AddResult:
         updated: Those that moved, got a label, grew, or were found again in another way.
         kept_out: Those that were removed earlier.
         replaced: Those that gave way to the tracks of another boxes file or detector.
+        erased: Those that were older than `keep`.
         skipped: A message for each file that might have held people and was not read.
         videos: For each new video, its `path`, `camera` and `start`, and where each label came from.
     """
@@ -46,6 +47,7 @@ class AddResult:
     unchanged: int = 0
     kept_out: int = 0
     replaced: int = 0
+    erased: int = 0
     skipped: list[str] = field(default_factory=list)
     videos: list[dict[str, Any]] = field(default_factory=list)
 

@@ -84,7 +84,9 @@ def commit(writer: Writer, work: Sequence[tuple[Job, Batch | None, Outcome]]) ->
 def _stretch_of(recordings: Recordings, job: Job) -> int:
     """The id of a stream's recording, which its first commit makes. It is known by when it was planned."""
     planned = replace(job.recording, path_hash=hash_path(job.source.file))
-    stored = recordings.where("path_hash = ? AND added = ?", planned.path_hash, to_microseconds(planned.added))
+    stored = recordings.where(
+        "path_hash = ? AND added = ?", planned.path_hash, to_microseconds(planned.added)
+    )
     return stored[0].id if stored else recordings.save(planned)
 
 

@@ -1,6 +1,7 @@
 """Keep a store: fill it, look into it, relabel and erase its items, and move it to another model."""
 
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -9,19 +10,24 @@ from typing import Any
 
 from resight.embedding.devices import check_device
 from resight.errors import ResightError, needs_extra
+from resight.formats.addresses import is_stream_source
 from resight.formats.atomic import check_output_folder
 from resight.formats.times import parse_age, parse_time, parse_zone
 from resight.formats.versions import STORE_MARKER
 from resight.progress import log
+from resight.training.signals import stop_requests
 
 with needs_extra("gallery", "A store"):
     from resight.ingest.adding import Adding, AddResult, check_start
     from resight.ingest.labelling import Labeller
-    from resight.ingest.recognition.files import identify, newer_fingerprints
+    from resight.ingest.live.cameras import Folders, Stream, find_cameras, is_live
+    from resight.ingest.live.gaps import describe_streams
+    from resight.ingest.live.retention import erase_expired, parse_keep, without_expired
+    from resight.ingest.live.session import Session
+    from resight.ingest.recognition.removals import remove_items
     from resight.ingest.relabelling import relabel
     from resight.ingest.scenes import PeopleFinder
     from resight.ingest.sources import AddOptions, find_sources, with_boxes
-    from resight.store import erasure
     from resight.store.folders import is_exported, write_folder
     from resight.store.items import Item, from_microseconds, storable
     from resight.store.selection import Moment, Names, Selection, listed
@@ -34,6 +40,8 @@ class Gallery:
     """The store in the folder `path`. Search it with `resight.search(query, path)`."""
 
     def __init__(self, path: str | Path):
+        if is_stream_source(os.fspath(path).lower()):
+            raise ResightError("A camera's address was given as the store. Name the store's folder first.")
         self.path = Path(path)
 
     def __fspath__(self) -> str:
@@ -53,11 +61,17 @@ class Gallery:
         device: str = "auto",
         restore: bool = False,
         ray: str | None = None,
+        follow: bool = False,
+        keep: str | timedelta | None = None,
+        stop: threading.Event | None = None,
     ) -> AddResult:
         """Add pictures, videos, folders and CSV lists of them, making the store if need be.
 
         Only new work is done. `camera` and `start` label what has no label yet; if `paths` is a single
         file, they replace its labels.
+
+        With an `rtsp://` address, a TOML file of cameras or `follow`, it goes on until Ctrl-C, SIGTERM or
+        `stop`. The result then also tells of the `streams`.
 
         Args:
             start: When the video began or the pictures were taken, with a time zone.
@@ -68,35 +82,49 @@ class Gallery:
             model: The model of a new store. By default, the bundled one.
             restore: Add even what was removed from the store.
             ray: The Ray cluster whose workers extract: its `HOST:PORT`, `auto`, or `local` for a private one.
+            follow: Go on adding the files that appear or grow in the folders.
+            keep: An age such as `30d`. All of the store's older items are erased.
+            stop: Another thread may set it, to end the call once what has been found is stored.
         """
-        given = [Path(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+        named = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
         zone, finder = parse_zone(timezone), PeopleFinder(detector, pictures, device)
-        began = None if start is None else parse_time(start, "--start", zone)
-        existing = Store(self.path) if (self.path / STORE_MARKER).exists() else None
-        sources = find_sources(given, existing, zone)
+        age = parse_keep(keep)
         options = AddOptions(
             camera=storable((camera or "").strip()),
-            start=began,
-            relabels=sources.is_just(given),
+            start=None if start is None else parse_time(start, "--start", zone),
             zone=zone,
             detector=detector_identity(detector),
             pictures=pictures,
             restore=restore,
         )
+        if follow or any(map(is_live, named)):
+            _refuse_with_live(start=start, boxes=boxes, restore=restore, ray=ray)
+            cameras = find_cameras(named, options.camera, zone, follow)
+            return _add_live(Session(self._open(model, device), finder, age), cameras, options, stop)
+        given = [Path(path) for path in named]
+        existing = Store(self.path) if (self.path / STORE_MARKER).exists() else None
+        sources = find_sources(given, existing, zone)
+        options = replace(options, relabels=sources.is_just(given))
         if boxes is not None:
             options = with_boxes(options, Path(boxes), sources)
+        if age:
+            sources = without_expired(sources, age)
         labeller = Labeller(sources, options)
         check_start(sources, options, labeller, existing)
-        if ray is None:
-            return Adding(self._open(model, device), sources, options, labeller, finder).run()
-        with needs_extra("ray", "--ray"):
-            from resight.cluster.connection import connected
-            from resight.ingest.ray_runner import ray_runner
-        check_device(device)
-        with connected(ray):
-            store = self._open(model, "cpu")
-            with ray_runner(store, sources, options, detector, device) as runner:
-                return Adding(store, sources, options, labeller, finder, runner).run()
+        if ray is None or not sources:
+            store = self._open(model, device)
+            adding = Adding(store, sources, options, labeller, finder, stop=stop)
+            result = adding.run() if sources else AddResult()
+        else:
+            with needs_extra("ray", "--ray"):
+                from resight.cluster.connection import connected
+                from resight.ingest.ray_runner import ray_runner
+            check_device(device)
+            with connected(ray):
+                store = self._open(model, "cpu")
+                with ray_runner(store, sources, options, detector, device) as runner:
+                    result = Adding(store, sources, options, labeller, finder, runner, stop=stop).run()
+        return replace(result, erased=erase_expired(store, age)) if age else result
 
     def _open(self, model: str | Path | None, device: str) -> Store:
         store = open_or_create(self.path, model, device)
@@ -172,9 +200,7 @@ class Gallery:
         _check_chosen("remove", items, source, older_than)
         with writing(self.path) as writer:
             where = _choose(writer.store, items, source, older_than, just_erased=writer.erased)
-            for recording, found in newer_fingerprints(writer.recordings, where):
-                identify(writer.recordings, recording, found)
-            return erasure.remove(writer.store, writer.snapshot, where) + len(writer.erased)
+            return remove_items(writer, where) + len(writer.erased)
 
     def reindex(self, model: str | Path | None = None, *, device: str = "auto") -> int:
         """Embed the stored crops with another model, by default the bundled one. Returns how many items."""
@@ -201,6 +227,22 @@ class Gallery:
         return count
 
 
+def _refuse_with_live(**options: object) -> None:
+    for name, value in options.items():
+        if value:
+            raise ResightError(f"--{name} cannot be used with a stream or with --follow. Leave it out.")
+
+
+def _add_live(
+    session: Session, cameras: Sequence[Stream | Folders], options: AddOptions, stop: threading.Event | None
+) -> AddResult:
+    from resight.ingest.live.running import LiveAdding  # It needs PyAV.
+
+    adding = LiveAdding(session, cameras, options)
+    with stop_requests() as signalled:
+        return adding.run(lambda: signalled.is_set() or bool(stop and stop.is_set()))
+
+
 def _describe(store: Store) -> dict[str, Any]:
     totals = "count(*), count(track), count(DISTINCT recording), count(start), min(begins), max(ends)"
     ((items, tracks, sources, timed, *period),) = store.query(f"SELECT {totals} FROM items")
@@ -216,6 +258,7 @@ def _describe(store: Store) -> dict[str, Any]:
         "tracks": tracks,
         "sources": sources,
         "cameras": store.cameras(),
+        "streams": describe_streams(store),
         "untimed": items - timed,
         "first": first,
         "last": last,

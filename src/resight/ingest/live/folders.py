@@ -97,7 +97,9 @@ class FolderFollower:
         self._files, self._videos = files, set(found.videos)
         self._first_seen = {path: seen for path, seen in self._first_seen.items() if path in files}
         self._unreadable = {
-            path: message for path, message in self._unreadable.items() if path in files and path not in changed
+            path: message
+            for path, message in self._unreadable.items()
+            if path in files and path not in changed
         }
         return found, changed
 

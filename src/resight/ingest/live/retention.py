@@ -66,8 +66,8 @@ def erase_expired(store: Store, keep: timedelta) -> int:
         execute = writer.catalog.execute
         execute(EXPIRED_TABLE)
         execute(
-            f"INSERT INTO expired SELECT recording, count(*) FROM items WHERE {condition} GROUP BY +recording "
-            "ON CONFLICT (recording) DO UPDATE SET items = items + excluded.items",
+            f"INSERT INTO expired SELECT recording, count(*) FROM items WHERE {condition} "
+            "GROUP BY +recording ON CONFLICT (recording) DO UPDATE SET items = items + excluded.items",
             parameters,
         )
         execute(
@@ -78,7 +78,8 @@ def erase_expired(store: Store, keep: timedelta) -> int:
         erased = remove_items(writer, where)
         # A file that was added before the cutoff was written before it, so `is_expired` keeps it out.
         execute(
-            "DELETE FROM recordings WHERE id IN (SELECT id FROM expired CROSS JOIN recordings ON id = recording "
+            "DELETE FROM recordings WHERE id IN ("
+            "SELECT id FROM expired CROSS JOIN recordings ON id = recording "
             "WHERE path_id IS NULL AND removed_items = items AND NOT (kind = 'video' AND removed_until = ?) "
             "AND added + duration * 1e6 < ? ORDER BY recording DESC LIMIT -1 OFFSET ?)",
             [FOR_EVER, cutoff, EXPIRED_FILES_KNOWN],

@@ -7,7 +7,6 @@ from datetime import timedelta
 from typing import ParamSpec, TypeVar
 
 from resight.ingest.adding import AddResult
-from resight.ingest.live.streams import StreamResult
 from resight.ingest.scenes import PeopleFinder
 from resight.progress import log
 from resight.store.catalog import CannotWrite
@@ -19,6 +18,24 @@ MOST_LISTED = 1000
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+@dataclass
+class StreamResult:
+    """What happened to one stream during an `add`.
+
+    Attributes:
+        looks, looks_skipped: How many frames were looked at, and how many were left out to keep up.
+        gaps: How often the stream was lost.
+        error: Why it could not be read at the end, if so.
+    """
+
+    camera: str
+    source: str
+    looks: int = 0
+    looks_skipped: int = 0
+    gaps: int = 0
+    error: str | None = None
 
 
 @dataclass

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from resight.formats.times import show_time
 from resight.ingest.extract import Batch, track_entry
 from resight.ingest.labels import Labels
 from resight.ingest.live.cameras import Stream
+from resight.ingest.live.session import StreamResult
 from resight.ingest.plan import Job, Work
 from resight.ingest.sources import Source
 from resight.progress import log
@@ -32,24 +33,6 @@ HEARTBEAT_SECONDS = 30.0
 FIRST_RETRY, LONGEST_RETRY, REFUSED_RETRY = 0.5, 2.0, 300.0
 # The seconds between two notes about falling behind, and without a skipped look before it has caught up.
 BEHIND_NOTE_SECONDS, CAUGHT_UP_SECONDS = 300.0, 60.0
-
-
-@dataclass
-class StreamResult:
-    """What happened to one stream during an `add`.
-
-    Attributes:
-        looks, looks_skipped: How many frames were looked at, and how many were left out to keep up.
-        gaps: How often the stream was lost.
-        error: Why it could not be read at the end, if so.
-    """
-
-    camera: str
-    source: str
-    looks: int = 0
-    looks_skipped: int = 0
-    gaps: int = 0
-    error: str | None = None
 
 
 def plan_stretch(stream: Stream, start: float) -> Job:

@@ -5,7 +5,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from resight.arrays import FloatArray
-from resight.ingest.recognition.files import Fingerprint, compare, identify, is_turned, newer_fingerprints, turned_boxes
+from resight.ingest.recognition.files import (
+    Fingerprint,
+    compare,
+    identify,
+    is_turned,
+    newer_fingerprints,
+    turned_boxes,
+)
 from resight.store import erasure
 from resight.store.items import Item
 from resight.store.recordings import FOR_EVER, Recording, Recordings
