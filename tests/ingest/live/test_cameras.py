@@ -1,4 +1,7 @@
+import shutil
 import socket
+import ssl
+import subprocess
 import traceback
 
 import pytest
@@ -32,6 +35,21 @@ def test_a_description_that_names_another_address_opens_nothing(tmp_path, models
         camera.places = {1: (20, 50)}
         with adding(store, camera.url.replace("//", "//admin:a b+c/d@"), **models):
             assert until(store.items)[0].source == camera.url
+
+
+@pytest.mark.skipif(not shutil.which("openssl"), reason="OpenSSL's program makes the certificate")
+def test_a_camera_with_tls_is_read_only_if_its_certificate_is_trusted(tmp_path, models):
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out door.pem -subj /CN=door"
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    tls, store = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), Gallery(tmp_path / "store")
+    tls.load_cert_chain(tmp_path / "door.pem", tmp_path / "key.pem")
+    with Camera(tls=tls) as camera:
+        camera.places, url = {1: (20, 50)}, camera.url.replace("rtsp", "rtsps")
+        with pytest.raises(ResightError, match="certificate is not trusted"):
+            store.add(url, **models)
+        (tmp_path / "site.toml").write_text(f'[cameras.door]\nurl = "{url}"\ncertificate = "door.pem"')
+        with adding(store, tmp_path / "site.toml", **models):
+            assert until(store.items)[0].camera == "door"
 
 
 def test_a_wrong_password_is_an_error_that_does_not_show_it(tmp_path, models):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from resight.errors import ResightError
+from resight.formats.times import show_time
 from resight.ingest.adding import Adding, AddResult
 from resight.ingest.commit import NobodyFound
 from resight.ingest.discovery import Found, discover
@@ -156,6 +157,7 @@ class FolderFollower:
         for video in videos:
             if video.file in untimed and (start := self._start_if_recording(video.path)):
                 self._session.persistently(self._set_start, untimed[video.file], start)
+                log.info("%s: starting %s (from the clock)", storable(video.path.name), show_time(start))
 
     def _start_if_recording(self, path: Path) -> datetime | None:
         try:

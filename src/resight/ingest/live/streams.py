@@ -29,8 +29,9 @@ from resight.video.tracking import LOOKS_PER_SECOND
 
 # With nobody in view, the store is told this often, in seconds, that the camera is still being watched.
 HEARTBEAT_SECONDS = 30.0
-# The seconds between attempts to connect. Cameras lock an account after a few wrong passwords in a row.
-FIRST_RETRY, LONGEST_RETRY, REFUSED_RETRY = 0.5, 2.0, 300.0
+# The seconds between attempts to connect double, within these bounds. After a refusal they are longer, since
+# cameras lock an account after a few wrong passwords.
+RETRY, REFUSED_RETRY = (0.5, 2.0), (30.0, 300.0)
 # The seconds between two notes about falling behind, and without a skipped look before it has caught up.
 BEHIND_NOTE_SECONDS, CAUGHT_UP_SECONDS = 300.0, 60.0
 
@@ -69,7 +70,7 @@ class StreamWatcher:
         self._next: Frame | None = None
 
     def run(self, model: Model, hand_over: Callable[[Job, Batch], None]) -> None:
-        began, wait = time.time(), FIRST_RETRY
+        began, wait = time.time(), 0.0
         while not self._stop.is_set():
             looks_before = self.result.looks
             with closing(Connection(self._stream.address, self._stop)) as connection:
@@ -87,8 +88,9 @@ class StreamWatcher:
                 hand_over(plan_stretch(self._stream, began), Batch([], ""))
             was_watching = self.result.looks > looks_before
             self._note_failure(error, was_watching)
-            wait = FIRST_RETRY if was_watching else min(2 * wait, LONGEST_RETRY)
-            self._stop.wait(REFUSED_RETRY if isinstance(error, Refused) else wait)
+            shortest, longest = REFUSED_RETRY if isinstance(error, Refused) else RETRY
+            wait = shortest if was_watching else min(max(2 * wait, shortest), longest)
+            self._stop.wait(wait)
 
     def _stretches(self, frames: Iterator[Frame]) -> Iterator[tuple[Job, Iterator[Frame]]]:
         """Each stretch's job and its frames, whose seconds count from its start. Read them in turn."""

@@ -17,8 +17,12 @@ class Login:
         self._digest: dict[str, str] | None = None
         self._is_asked_for, self._count = False, 0
 
-    def note_challenges(self, challenges: Sequence[str]) -> None:
-        """Take the values of a reply's `WWW-Authenticate` headers. Digest is preferred, as it hides more."""
+    def note_challenges(self, challenges: Sequence[str]) -> bool:
+        """Take a reply's `WWW-Authenticate` values, and say whether the login is yet to be tried on them.
+
+        Digest is preferred to Basic, which sends the password itself.
+        """
+        was_tried = self._is_asked_for
         for challenge in challenges:
             scheme, _, rest = challenge.partition(" ")
             if scheme.lower() == "basic":
@@ -28,7 +32,8 @@ class Login:
                 values = {name.lower(): value for name, value in parse_keqv_list(pairs).items()}
                 if values.get("algorithm", "MD5").upper() in HASHES:
                     self._is_asked_for, self._digest, self._count = True, values, 0
-                    return
+                    break
+        return self._is_asked_for and not was_tried and bool(self._user or self._password)
 
     def authorization(self, method: str, uri: str) -> str | None:
         """The value of a request's `Authorization` header, once the camera has asked for one."""

@@ -67,7 +67,10 @@ class Looks:
         return decoder
 
     def _decode(self, decoder: VideoCodecContext, packet: Packet) -> list[av.VideoFrame]:
-        can_skip = decoder.name in CAN_SKIP_NON_REFERENCE and not self._is_due(packet.time)
+        is_due = self._is_due(packet.time)
+        if decoder.name == "mjpeg" and not is_due:
+            return []
+        can_skip = decoder.name in CAN_SKIP_NON_REFERENCE and not is_due
         decoder.skip_frame = "NONREF" if can_skip else "DEFAULT"
         compressed = av.Packet(packet.data)
         compressed.pts = round(packet.time * 1000)

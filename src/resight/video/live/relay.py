@@ -18,7 +18,8 @@ from resight.formats.addresses import Address
 from resight.video.live.login import Login
 
 CONNECT_SECONDS, POLL_SECONDS = 5.0, 0.2
-LONGEST_MESSAGE = 1 << 20
+LONGEST_MESSAGE, RECEIVED_AT_ONCE = 1 << 20, 1 << 16
+BLANK_LINE = re.compile(rb"\n\r?\n")
 # Video travels between the text messages, in packets of this byte, a channel, and two bytes of length.
 PACKET_MARK, PACKET_HEADER_BYTES = ord("$"), 4
 
@@ -61,7 +62,9 @@ class Relay:
             except StreamError as error:
                 self.error = error
             except OSError as error:
-                self.error = StreamError(f"the connection failed ({error.strerror or 'no answer'})")
+                self.error = self.error or StreamError(
+                    f"the connection failed ({error.strerror or 'no answer'})"
+                )
 
     def _connect(self) -> socket.socket:
         address = self._address
@@ -89,12 +92,12 @@ class Relay:
             while not self._closed.is_set():
                 ready = [key.fileobj for key, _ in selector.select(POLL_SECONDS)]
                 if camera in ready:
-                    if not (data := camera.recv(LONGEST_MESSAGE)):
-                        raise StreamError("it closed the connection")
+                    if (data := _receive(camera)) is None:
+                        raise self.error or StreamError("it closed the connection")
                     replies += data
                     player.sendall(b"".join(map(self._checked, _take_messages(replies))))
                 if player in ready:
-                    if not (data := player.recv(LONGEST_MESSAGE)):
+                    if (data := _receive(player)) is None:
                         return
                     requests += data
                     camera.sendall(b"".join(map(self._addressed, _take_messages(requests))))
@@ -112,27 +115,48 @@ class Relay:
         header = f"Authorization: {authorization}\r\n" if authorization else ""
         return f"{method} {uri} RTSP/1.0\r\n{header}{text[line.end() :]}".encode("latin-1")
 
-    def _checked(self, reply: bytes) -> bytes:
-        """One of the camera's messages. A refusal is noted, and a redirect ends the connection."""
-        if reply[0] == PACKET_MARK:
-            return reply
-        text = reply.decode("latin-1")
-        line = re.match(r"\s*RTSP/\d\.\d +(\d{3})\b", text)
-        status = int(line[1]) if line else 0
+    def _checked(self, message: bytes) -> bytes:
+        """One of the camera's messages. A reply is written anew, so that FFmpeg reads it as the relay did."""
+        if message[0] == PACKET_MARK:
+            self.error = None
+            return message
+        head, *rest = BLANK_LINE.split(message, maxsplit=1)
+        first, *lines = head.replace(b"\r", b"").decode("latin-1").split("\n")
+        if reply := re.match(r"RTSP/\d\.\d +([1-5]\d\d)\b", first):
+            first = f"RTSP/1.0 {reply[1]} -"
+            self._note_status(int(reply[1]), lines)
+        elif not re.fullmatch(r"[A-Z_]+ \S+ RTSP/1\.0", first):
+            return b""
+        body = b"".join(rest)
+        headers = [line for line in lines if re.match(r"(?i)(?!content-length:|location:)[a-z][\w-]*:", line)]
+        return "\r\n".join([first, *headers, f"Content-Length: {len(body)}", "", ""]).encode("latin-1") + body
+
+    def _note_status(self, status: int, headers: list[str]) -> None:
         if 300 <= status < 400:
             raise Refused("it redirects to another address, which is not followed. Give that address itself")
+        self.error = None
+        if status == 401:
+            fields = (header.partition(":") for header in headers)
+            challenges = [value.strip() for name, _, value in fields if name.lower() == "www-authenticate"]
+            if self._login.note_challenges(challenges):
+                return  # FFmpeg repeats the request.
         if status in (401, 403):
-            # FFmpeg repeats the request once after a challenge.
-            self._login.note_challenges(re.findall(r"(?im)^WWW-Authenticate: *([^\r\n]*)", text))
             self.error = Refused("it does not accept the user and password. Check them")
         elif status == 404:
             self.error = StreamError("it has no stream at this path")
         elif status >= 400:
             self.error = StreamError(f"it answers with the RTSP status {status}")
-        elif status:
-            self.error = None
-        # However FFmpeg splits the messages, it finds no header that names a place to go.
-        return re.sub(rb"(?i)location:", b"X-Unused:", reply)
+
+
+def _receive(end: socket.socket) -> bytes | None:
+    """What has come, or None if the other side has closed. TLS may wake a reader with nothing for it."""
+    end.setblocking(False)
+    try:
+        return end.recv(RECEIVED_AT_ONCE) or None
+    except (ssl.SSLWantReadError, BlockingIOError):
+        return b""
+    finally:
+        end.settimeout(CONNECT_SECONDS)
 
 
 def _take_messages(received: bytearray) -> Iterator[bytes]:
@@ -152,7 +176,7 @@ def _first_size(received: bytearray) -> int:
         return PACKET_HEADER_BYTES + int.from_bytes(received[2:PACKET_HEADER_BYTES])
     if received[0] in b"\r\n":
         return 1
-    if not (blank_line := re.search(rb"\n\r?\n", received)):
+    if not (blank_line := BLANK_LINE.search(received)):
         return len(received) + 1
     body = re.search(rb"(?im)^Content-Length: *(\d{1,9})", received[: blank_line.end()])
     return blank_line.end() + (int(body[1]) if body else 0)
