@@ -70,7 +70,7 @@ class StoredItem(BaseModel):
     item: str
     path: str
     gone: bool = Field(description="Whether the file is missing, or is known to hold something else now.")
-    live: bool = Field(description="Whether it came from a camera's stream, and so has no file.")
+    live: bool = Field(False, description="Whether it came from a camera's stream, and so has no file.")
     camera: str | None
     time: str | None
     end: str | None
