@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from resight.embedding.files import load as load
     from resight.embedding.model import Model as Model
+    from resight.embedding.trackers import BoxMotEmbedder as BoxMotEmbedder
+    from resight.embedding.trackers import appearance_cost as appearance_cost
     from resight.errors import ResightError as ResightError
     from resight.formats.embeddings import Embeddings as Embeddings
     from resight.video.detector import load_detector as load_detector
@@ -33,6 +35,8 @@ _HOMES = {
     "load": "embedding.files",
     "load_detector": "video.detector",
     "Model": "embedding.model",
+    "BoxMotEmbedder": "embedding.trackers",
+    "appearance_cost": "embedding.trackers",
     "ResightError": "errors",
     "Embeddings": "formats.embeddings",
     "People": "workflows.people",

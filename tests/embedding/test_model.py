@@ -117,7 +117,7 @@ def test_boxes_in_a_bgr_frame_give_the_crops_vectors(bundled, query):
     [
         ([[0, 0, 9, 9, 0.8]], r"shape \(N, 4\)"),
         ([[0.1, 0.1, 0.5, 0.9]], "within 0–1"),
-        ([[30, 0, 9, 9]], "no pixel"),
+        ([[30, 0, 9, 9], [40, 60, 20, 50], [5, 5, 20, 50]], "not a width and a height"),
     ],
 )
 def test_boxes_that_cannot_be_right_are_refused(bundled, query, boxes, cause):

@@ -71,11 +71,7 @@ def image_format(path: Path) -> str | None:
 def decode(picture: Picture) -> Image.Image:
     """An upright 8-bit RGB image. An array must be uint8 RGB, of shape (H, W, 3)."""
     if isinstance(picture, np.ndarray):
-        if picture.dtype != np.uint8 or picture.ndim != 3 or picture.shape[2] != 3 or not picture.size:
-            raise ResightError(
-                f"An image array must be uint8 (0–255) RGB of shape (H, W, 3), not {picture.dtype} of shape "
-                f"{picture.shape}. Convert floats in 0–1 with (array * 255).round().astype('uint8')."
-            )
+        check_array(picture)
         return Image.fromarray(picture)
     if not isinstance(picture, str | os.PathLike | Image.Image):
         raise ResightError(
@@ -85,6 +81,15 @@ def decode(picture: Picture) -> Image.Image:
         with _explained("The image"):
             return _upright_rgb(picture)
     return decode_file(os.fspath(picture), os.fspath(picture))
+
+
+def check_array(pixels: Pixels) -> None:
+    """Refuse an array that is not uint8 of shape (H, W, 3)."""
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+        raise ResightError(
+            f"An image array must be uint8 (0–255) RGB of shape (H, W, 3), not {pixels.dtype} of shape "
+            f"{pixels.shape}. Convert floats in 0–1 with (array * 255).round().astype('uint8')."
+        )
 
 
 def decode_file(file: str | BinaryIO, name: str) -> Image.Image:
@@ -138,17 +143,24 @@ def _eight_bit_grey(image: Image.Image) -> Image.Image:
     return Image.fromarray((values >> spare_bits).astype(np.uint8))
 
 
+def pixel_edges(box: Box, size: tuple[int, int]) -> tuple[int, int, int, int] | None:
+    """A box's corners as whole pixels within a picture's width and height, or None if it holds no pixel."""
+    edges = np.clip(box, 0, size * 2).round()
+    if not (edges[2:] > edges[:2]).all():
+        return None
+    left, top, right, bottom = map(int, edges)
+    return left, top, right, bottom
+
+
 def crop(image: Image.Image, box: Box) -> Image.Image:
     """The part of `image` inside the corners (left, top, right, bottom), clipped to its edges."""
-    edges = np.clip(box, 0, image.size * 2).round()
-    if not (edges[2:] > edges[:2]).all():
+    if not (edges := pixel_edges(box, image.size)):
         corners = ", ".join(f"{value:g}" for value in box)
         raise ResightError(
             f"The box with corners ({corners}) holds no pixel of the {image.width}×{image.height} picture. "
             "Give a box in pixels, counted from the top left."
         )
-    left, top, right, bottom = map(int, edges)
-    return image.crop((left, top, right, bottom))
+    return image.crop(edges)
 
 
 def load_pixels(picture: Picture, size: tuple[int, int], resize: str = "bicubic") -> Pixels:

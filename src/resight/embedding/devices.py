@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
+from numbers import Integral
 from pathlib import Path
 
 from resight.errors import ResightError, check_choice
@@ -17,12 +18,24 @@ from resight.errors import ResightError, check_choice
 ACCELERATORS = ("cuda", "mps", "directml", "coreml", "openvino")
 DEVICES = ("auto", "cpu", *ACCELERATORS)
 TORCH_DEVICES = ("cuda", "mps")
+REMEDIES = {
+    "cuda": "It needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime, or PyTorch with CUDA",
+    "directml": "It needs Windows, and onnxruntime-directml in place of onnxruntime",
+    "coreml": "It needs macOS",
+    "mps": "It needs Apple silicon and PyTorch",
+    "openvino": 'In your clone of Resight, run: pip install ".[openvino]"',
+}
 # A container's CPU limit, as the microseconds that it may use in a period, and the length of that period.
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 class DeviceUnavailable(ResightError):
     """A network cannot run on a device, or gives other vectors there."""
+
+
+def not_available(device: str) -> DeviceUnavailable:
+    """The error for a device that no installed library reaches, with what to install."""
+    return DeviceUnavailable(f"The device {device} is not available. {REMEDIES[device_kind(device)]}")
 
 
 @contextmanager
@@ -37,8 +50,10 @@ def blamed_on_device(network: object, device: str) -> Iterator[None]:
         ) from error
 
 
-def check_device(device: str) -> None:
-    """Refuse a name that is no device's. `cuda` and `directml` may have a number, as in `cuda:1`."""
+def check_device(device: str, threads: int | None = None) -> None:
+    """Refuse a name that is no device's, or a count below one. A GPU may have a number, as in `cuda:1`."""
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise ResightError(f"threads is {threads!r}. Give a whole number from 1, or None for every CPU.")
     if not re.fullmatch(r"(cuda|directml):[0-9]+", str(device)):
         check_choice("device", device, DEVICES)
 
@@ -53,9 +68,7 @@ def thread_count(threads: int | None = None) -> int:
     if threads is None:
         preset = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
         threads = (preset.isdecimal() and int(preset)) or sys.maxsize
-    elif not isinstance(threads, int) or threads < 1:
-        raise ResightError(f"threads is {threads!r}. Give a whole number from 1, or None for every CPU.")
-    return min(threads, _allowed_cpus())
+    return min(int(threads), _allowed_cpus())
 
 
 def _allowed_cpus() -> int:

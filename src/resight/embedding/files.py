@@ -9,6 +9,7 @@ from pathlib import Path
 from resight.embedding.devices import DeviceUnavailable, check_device, thread_count, torch_may_reach
 from resight.embedding.model import Model
 from resight.embedding.runtime import Runtime
+from resight.embedding.selection import Openers, checked_runtime, fastest_runtime, long_job
 from resight.errors import ResightError, needs_extra
 from resight.formats.model_info import ModelInfo, refuse_checkpoint
 
@@ -53,6 +54,15 @@ def weights_file(source: str | Path) -> Path:
     return path
 
 
+def read_info(path: Path) -> ModelInfo:
+    """A model file's description, which needs no PyTorch."""
+    if not is_safetensors(path):
+        return open_onnx(path, "cpu", threads=1).info
+    with path.open("rb") as file:
+        length = min(int.from_bytes(file.read(8), "little"), path.stat().st_size)
+        return ModelInfo.from_metadata(json.loads(file.read(length)).get("__metadata__", {}), path)
+
+
 def maker_of(fingerprint: str | None, source: ModelSource = None) -> ModelSource:
     """The model for vectors with this fingerprint: `source`, unless an earlier bundled model made them."""
     if source is None or source == "bundled":
@@ -70,7 +80,7 @@ def load(source: ModelSource = None, *, device: str = "auto", threads: int | Non
             its vectors are not the CPU's. `auto` leaves the CPU for a faster device once a job is long.
         threads: How many CPU threads to use. By default, one for each CPU that the process is allowed.
     """
-    check_device(device)
+    check_device(device, threads)
     if isinstance(source, Model):
         return source
     path = model_file(source, ONNX_NAME)
@@ -95,7 +105,7 @@ def open_onnx(
         if torch_may_reach(device):
             yield lambda: _torch_runtime(_source_weights(path, info, device), device, count)[0]
 
-    return _place(onnx_runtime(path, content, backend, "cpu", count), info, device, openers)
+    return _place(path, onnx_runtime(path, content, backend, "cpu", count), info, device, openers)
 
 
 def _open_weights(path: Path, device: str, threads: int | None) -> Model:
@@ -112,17 +122,13 @@ def _open_weights(path: Path, device: str, threads: int | None) -> Model:
         if torch_may_reach(device):
             yield lambda: _torch_runtime(path, device, count)[0]
 
-    return _place(cpu, info, device, openers)
+    return _place(path, cpu, info, device, openers)
 
 
-def _place(
-    cpu: Runtime, info: ModelInfo, device: str, openers: Callable[[str], Iterator[Callable[[], Runtime]]]
-) -> Model:
+def _place(path: Path, cpu: Runtime, info: ModelInfo, device: str, openers: Openers) -> Model:
     """A named device is opened and checked now. `auto` waits for a job that repays the wait."""
-    from resight.embedding.selection import checked_runtime, fastest_runtime
-
     if device == "auto":
-        return Model(cpu, info, partial(fastest_runtime, cpu, info, openers))
+        return Model(cpu, info, partial(fastest_runtime, cpu, info, openers), long_job(path, info))
     return Model(cpu if device == "cpu" else checked_runtime(device, cpu, info, openers), info)
 
 
@@ -135,17 +141,11 @@ def _torch_runtime(weights: Path, device: str, threads: int) -> tuple[Runtime, M
 def _source_weights(path: Path, info: ModelInfo, device: str) -> Path:
     """The weights that an ONNX file was exported from, if they lie beside it or are the bundled ones."""
     for weights in (path.with_suffix(".safetensors"), path.with_name(WEIGHTS_NAME), BUNDLED / WEIGHTS_NAME):
-        with suppress(OSError, ValueError, KeyError, ResightError):
+        with suppress(OSError, ValueError, ResightError):
             # An int8 file's fingerprint starts with that of its source.
-            if is_safetensors(weights) and info.fingerprint.startswith(_weights_fingerprint(weights)):
+            if is_safetensors(weights) and info.fingerprint.startswith(read_info(weights).fingerprint):
                 return weights
     raise DeviceUnavailable(
         f"{path} has no .safetensors file beside it for PyTorch to run on {device}. "
         "Install onnxruntime-gpu for CUDA, or choose coreml on a Mac."
     )
-
-
-def _weights_fingerprint(path: Path) -> str:
-    with path.open("rb") as file:
-        header = json.loads(file.read(min(int.from_bytes(file.read(8), "little"), path.stat().st_size)))
-    return ModelInfo.from_metadata(header["__metadata__"], path).fingerprint

@@ -11,16 +11,14 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from resight.arrays import FloatArray, Pixels
-from resight.data.images import COLORS, Picture, crop, decode, load_pixels
+from resight.data.images import Picture, load_pixels
+from resight.embedding.boxes import HasCorners, cut_boxes
 from resight.embedding.runtime import Backend, Runtime, map_ahead
-from resight.errors import ResightError, check_choice
+from resight.errors import ResightError
 from resight.formats.model_info import ModelInfo
 from resight.progress import progress_bar
 
 OnError = Callable[[Picture, ResightError], None]
-
-# Starting another device takes a second or more, which is repaid from about this many pictures.
-LONG_JOB = 512
 
 
 class Fault(NamedTuple):
@@ -40,14 +38,22 @@ class Model:
 
     Args:
         find_fastest: Gives the runtime to move to for a long job. It is called once at most.
+        long_job: How many pictures, in one call or in many, make a job long.
 
     Attributes:
         info: The input size, the layout of the vector, the recipe and the training data.
     """
 
-    def __init__(self, runtime: Runtime, info: ModelInfo, find_fastest: Callable[[], Runtime] | None = None):
+    def __init__(
+        self,
+        runtime: Runtime,
+        info: ModelInfo,
+        find_fastest: Callable[[], Runtime] | None = None,
+        long_job: int = 0,
+    ):
         self._runtime, self.info = runtime, info
-        self._find_fastest, self._finding, self._embedded = find_fastest, threading.Lock(), 0
+        self._find_fastest, self._finding = find_fastest, threading.Lock()
+        self._long_job, self._embedded = long_job, 0
         mean, std = (np.array(values, dtype=np.float32)[:, None, None] for values in (info.mean, info.std))
         self._scale, self._shift = 1 / (255 * std), -mean / std
 
@@ -75,26 +81,23 @@ class Model:
         """
         return self.outputs(pictures)["embedding"]
 
-    def embed_boxes(self, frame: Picture, xyxy: ArrayLike, color: str = "rgb") -> FloatArray:
+    def embed_boxes(self, frame: Picture, xyxy: ArrayLike | HasCorners, color: str = "rgb") -> FloatArray:
         """Vectors (N, D) of the people in one frame, in the order of their boxes.
 
+        Boxes are clipped to the frame. A box that then holds no pixel gets a row of zeros.
+
         Args:
-            xyxy: Left, top, right and bottom in pixels, shape (N, 4). Boxes are clipped to the frame.
-            color: The channel order of a frame that is an array. OpenCV's is `bgr`.
+            xyxy: Left, top, right and bottom in pixels, shape (N, 4), or an object that has them as `xyxy`,
+                such as supervision's `Detections`.
+            color: The channel order of a frame that is an array. OpenCV's and supervision's is `bgr`.
         """
-        check_choice("colour order", color, COLORS)
-        if color == "bgr" and not isinstance(frame, np.ndarray):
-            raise ResightError("Only an array can be BGR. Leave `color` out for a path or a PIL image.")
-        boxes = np.asarray(xyxy, dtype=np.float64)
-        if boxes.size and (boxes.ndim != 2 or boxes.shape[1] != 4):
-            raise ResightError(
-                f"Boxes must have shape (N, 4), not {boxes.shape}. Give only the corners' columns."
-            )
-        if boxes.size and boxes.min() >= 0 and boxes.max() <= 1:
-            raise ResightError("The boxes lie within 0–1. Multiply them by the frame's size to give pixels.")
-        image = decode(frame)
-        crops = [np.asarray(crop(image, tuple(box))) for box in boxes]
-        return self.embed([pixels[..., ::-1] for pixels in crops] if color == "bgr" else crops)
+        crops = cut_boxes(frame, xyxy, color)
+        self._settle()  # Frames will keep coming, so a later move to another device would stall one of them.
+        vectors = np.zeros((len(crops), self.info.width), np.float32)
+        vectors[[each is not None for each in crops]] = self.embed(
+            [each for each in crops if each is not None]
+        )
+        return vectors
 
     def outputs(
         self, pictures: Iterable[Picture], on_error: OnError | None = None, expected: int = 0
@@ -160,8 +163,8 @@ class Model:
         self, pending: Iterator[Pending], total: int
     ) -> Iterator[tuple[list[FloatArray], list[Fault]]]:
         """Each batch's outputs and faults, in order. `total` is 0 where it is not known."""
-        if self._find_fastest and self._embedded + total < LONG_JOB:
-            yield from self._run_batches(islice(pending, LONG_JOB), total)
+        if self._find_fastest and self._embedded + total < self._long_job:
+            yield from self._run_batches(islice(pending, self._long_job), total)
             if not (following := list(islice(pending, 1))):
                 return
             pending, total = chain(following, pending), 0

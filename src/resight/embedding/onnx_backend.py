@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from resight.arrays import FloatArray
-from resight.embedding.devices import DeviceUnavailable, blamed_on_device, device_kind, thread_count
+from resight.embedding.devices import blamed_on_device, device_kind, not_available, thread_count
 from resight.embedding.openvino_backend import OpenVinoGraph
 from resight.embedding.runtime import Runtime
 from resight.errors import ResightError
@@ -42,24 +42,18 @@ PROVIDER_OPTIONS = {
     # The older format computes in fp16, in which a pooling's powers overflow.
     "coreml": {"ModelFormat": "MLProgram"},
 }
-REMEDIES = {
-    "cuda": "It needs an NVIDIA GPU, and onnxruntime-gpu in place of onnxruntime, or PyTorch with CUDA",
-    "directml": "It needs Windows, and onnxruntime-directml in place of onnxruntime",
-    "coreml": "It needs macOS",
-    "mps": "It needs Apple silicon and PyTorch",
-    "openvino": 'In your clone of Resight, run: pip install ".[openvino]"',
-}
+
+
+def installed_providers() -> list[str]:
+    """The execution providers that this build of ONNX Runtime has. Their hardware may still be missing."""
+    return list(onnxruntime.get_available_providers())
 
 
 def runs_onnx(device: str) -> bool:
     """Whether a runtime is installed that can run an ONNX file on `device`."""
     if device == "openvino":
         return find_spec("openvino") is not None
-    return device == "cpu" or PROVIDERS.get(device_kind(device)) in onnxruntime.get_available_providers()
-
-
-def not_available(device: str) -> DeviceUnavailable:
-    return DeviceUnavailable(f"The device {device} is not available. {REMEDIES[device_kind(device)]}")
+    return device == "cpu" or PROVIDERS.get(device_kind(device)) in installed_providers()
 
 
 class OnnxSession:
@@ -90,11 +84,16 @@ class OnnxSession:
         threads, on_gpu = thread_count(threads), device_kind(device) in PROVIDERS
         options = _options(1 if streams or device == "openvino" else threads, device, shares_cores)
         with _blamed_on_file(path) if device == "cpu" else blamed_on_device(path, device):
+            source = content or _name_or_bytes(path)
+            if device != "cpu":
+                from resight.embedding.graphs import for_device  # The package onnx is slow to import.
+
+                source = rewritten = for_device(source, device)
             # Under OpenVINO, this session only describes the graph.
-            session = _open(content or _name_or_bytes(path), options, device if on_gpu else "cpu")
+            session = _open(source, options, device if on_gpu else "cpu")
             self._infer: Callable[[Feeds], list[Any]] = partial(session.run, None)
             if device == "openvino":
-                self._infer = OpenVinoGraph(content or path.read_bytes(), threads, threads if streams else 1)
+                self._infer = OpenVinoGraph(rewritten, threads, threads if streams else 1)
         self.path, self.inputs = path, session.get_inputs()
         self.metadata: dict[str, str] = session.get_modelmeta().custom_metadata_map
         self.outputs = {output.name: output for output in session.get_outputs()}
@@ -142,6 +141,8 @@ def _options(threads: int, device: str, shares_cores: bool) -> Any:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if shares_cores:
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    if device == "openvino":
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     if device_kind(device) == "directml":
         options.enable_mem_pattern = False
     return options

@@ -13,6 +13,7 @@ from onnx import helper, numpy_helper
 from resight.data.images import Picture, load_pixels
 from resight.data.splits import spread_sample
 from resight.embedding.files import load
+from resight.embedding.selection import relative_error
 from resight.embedding.torch_backend import torch_model
 from resight.errors import ResightError
 from resight.export.quantisation import quantise
@@ -61,9 +62,7 @@ def write_model(
         scratch.write_bytes(content)
         # On the CPU, like the source: a GPU's float32 convolutions round more than is allowed here.
         written = load(scratch, device="cpu") if as_onnx else torch_model(*read_network(scratch))
-        found = written.embed(checked)
-        lengths = np.maximum(np.linalg.norm(wanted, axis=1), 1e-12)
-        error = float((np.linalg.norm(found - wanted, axis=1) / lengths).max())
+        error = relative_error(written.embed(checked), wanted)
         if not error <= TOLERANCES[precision]:
             raise ResightError(
                 f"{path} was not written: its vectors are off by {error:.2%} of their length, "

@@ -133,7 +133,7 @@ def load_detector(
     Args:
         device, threads: As for `resight.load`. `auto` takes a GPU if there is one.
     """
-    check_device(device)
+    check_device(device, threads)
     if isinstance(source, Detector):
         return source
     # The runtimes are imported here, so that a search of crops does not wait for them.

@@ -3,8 +3,8 @@
 import zipfile
 from pathlib import Path
 
-from resight.embedding.devices import TORCH_DEVICES, DeviceUnavailable, torch_may_reach
-from resight.embedding.onnx_backend import OnnxSession, not_available, runs_onnx
+from resight.embedding.devices import TORCH_DEVICES, DeviceUnavailable, not_available, torch_may_reach
+from resight.embedding.onnx_backend import OnnxSession, runs_onnx
 from resight.errors import ResightError, needs_extra
 from resight.progress import log
 from resight.video.detectors import default
