@@ -20,6 +20,7 @@ from benchmarks import (
     video,
 )
 from benchmarks.inputs import Inputs
+from benchmarks.pipelines import trackers
 
 BENCHMARKS = {
     function.__name__.replace("_", "-"): function
@@ -36,6 +37,9 @@ BENCHMARKS = {
         embedding.bundled_speed,
         embedding.int8_loss,
         embedding.mgac_int8,
+        embedding.mixed_devices,
+        trackers.trackers,
+        trackers.box_latency,
         training.training,
         steps.cpu_steps,
         steps.gpu_steps,
@@ -77,6 +81,8 @@ NEEDS = {
     "pets-search": "video",
     "reading": "video",
     "tracking": "mot15",
+    "mixed-devices": "unseen",
+    "trackers": "detector",
     "video-speed": "detector",
 }
 names = options.pop("names") or [name for name in BENCHMARKS if options[NEEDS.get(name, "market")]]

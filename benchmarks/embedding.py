@@ -1,6 +1,8 @@
 """From JPEG files to vectors."""
 
 import shutil
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 import resight
 from benchmarks.inputs import Inputs
 from benchmarks.measuring import RESIGHT, agree, headline, job, race, run
+from resight.embedding.files import weights_file
 from resight.ranking.distances import unit
 
 
@@ -31,36 +34,75 @@ def cold_search(inputs: Inputs) -> dict[str, Any]:
 
 
 def bundled_speed(inputs: Inputs) -> dict[str, Any]:
-    """Pictures a second, beside OSNet x0.25 in Torchreid and the same network imported into Resight."""
+    """Pictures a second, beside OSNet x0.25 in each runtime that its users run it in."""
     from benchmarks import peers
+    from benchmarks.pipelines import runtimes
 
-    crops, extractor = inputs.crops(256), peers.osnet(str(inputs.osnet))
-    bundled, imported = resight.load(), resight.load(inputs.imported_osnet())
-    seconds, vectors = race(
-        {
-            "bundled": lambda: bundled.embed(crops),
-            "imported osnet": lambda: imported.embed(crops),
-            "peer": lambda: peers.extract(extractor, crops),
-        }
-    )
-    cosine = float(np.vecdot(unit(vectors["imported osnet"]), unit(vectors["peer"])).min())
-    agree({"cosine": cosine}, {"cosine": 1}, 0.01)
+    crops, osnet = inputs.crops(256), inputs.imported_osnet()
+    ways = {
+        "bundled": resight.load(device="cpu").embed,
+        "bundled, openvino": resight.load(device="openvino").embed,
+        "osnet in resight": resight.load(osnet, device="cpu").embed,
+        "osnet in resight, openvino": resight.load(osnet, device="openvino").embed,
+        **{f"osnet in onnx runtime, batches of {n}": runtimes.in_onnx_runtime(osnet, n) for n in (1, 4, 16)},
+        "osnet in openvino": runtimes.in_openvino(osnet),
+        "osnet in torchreid": partial(peers.extract, peers.osnet(str(inputs.osnet))),
+    }
+    seconds, vectors = race({name: partial(embed, crops) for name, embed in ways.items()})
+    for name, found in vectors.items():
+        _check_alike(found, vectors["osnet in torchreid" if name.startswith("osnet") else "bundled"], 0.01)
     rates = {name: len(crops) / time for name, time in seconds.items()}
-    ratios = {name: rates["bundled"] / rates[name] for name in ("imported osnet", "peer")}
+    ratios = {
+        "onnx runtime": rates["bundled"]
+        / max(rate for name, rate in rates.items() if "onnx runtime" in name),
+        "openvino": rates["bundled, openvino"] / rates["osnet in openvino"],
+    }
     return {"images per second": rates, "ratios": ratios}
 
 
+def _check_alike(vectors: Any, others: Any, within: float) -> float:
+    """The lowest cosine between matching rows, which must be `within` this much of 1."""
+    cosine = float(np.vecdot(unit(vectors), unit(others)).min())
+    agree({"cosine": cosine}, {"cosine": 1}, within)
+    return cosine
+
+
 def mgac_int8(inputs: Inputs) -> dict[str, Any]:
-    """Both sides average each picture with its mirror image."""
+    """Each side averages a picture with its mirror image. Training changes no speed, so two steps will do."""
     folder, int8 = inputs.work / "mgac", inputs.work / "mgac-int8.onnx"
-    resight.train(inputs.market, "mgac", out=folder, steps=200)
-    resight.export(folder, int8, int8=True)
-    crops, ours, eager = inputs.crops(16), resight.load(int8), resight.load(folder / "model.safetensors")
-    seconds, vectors = race({"int8": lambda: ours.embed(crops), "eager fp32": lambda: eager.embed(crops)})
-    cosine = float(np.vecdot(unit(vectors["int8"]), unit(vectors["eager fp32"])).min())
-    agree({"cosine": cosine}, {"cosine": 1}, 0.03)
-    rates = {name: len(crops) / time for name, time in seconds.items()}
-    return {"images per second": rates, "ratio": rates["int8"] / rates["eager fp32"], "lowest cosine": cosine}
+    if not int8.exists():
+        resight.train(inputs.market, "mgac", out=folder, steps=2, overrides={"batch.identities": 2})
+        resight.export(folder, int8, int8=True)
+    crops = inputs.crops(16)
+    models = {
+        "int8": resight.load(int8, device="cpu"),
+        "int8, openvino": resight.load(int8, device="openvino"),
+        "eager fp32": resight.load(folder / "model.safetensors", device="cpu"),
+    }
+    seconds, vectors = race({name: partial(model.embed, crops) for name, model in models.items()})
+    return {
+        "images per second": {name: len(crops) / time for name, time in seconds.items()},
+        "ratios": {name: seconds["eager fp32"] / time for name, time in seconds.items()},
+        "lowest cosine": min(_check_alike(each, vectors["eager fp32"], 0.03) for each in vectors.values()),
+    }
+
+
+def mixed_devices(inputs: Inputs) -> dict[str, Any]:
+    """VIPeR's scores when the CPU embeds the gallery, and each other form of the network the queries."""
+    cpu = inputs.unseen_sets(None)["viper"]
+    queries = cpu.splits == "query"
+    models = {
+        "cpu": resight.load(device="cpu"),
+        "openvino": resight.load(device="openvino"),
+        "pytorch": resight.load(weights_file("bundled"), device="cpu"),
+    }
+    results = {}
+    for name, model in models.items():
+        vectors = cpu.vectors.copy()
+        vectors[queries] = model.embed(cpu.paths[queries].tolist())
+        cosine = _check_alike(vectors, cpu.vectors, 0.01)
+        results[name] = headline(resight.evaluate(replace(cpu, vectors=vectors))) | {"lowest cosine": cosine}
+    return results
 
 
 def int8_loss(inputs: Inputs) -> dict[str, Any]:

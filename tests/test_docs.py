@@ -39,7 +39,7 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
 
 def test_the_tracker_example_follows_people_who_swap_places():
     names = {}
-    exec(next(code for _, code in examples(ROOT / "docs" / "search.md") if "def link" in code), names)
+    exec(next(code for _, code in examples(ROOT / "docs" / "trackers.md") if "def link" in code), names)
     frame = np.hstack([person(2, camera=2), person(1, camera=2)])[..., ::-1]
     links = names["link"](
         names["model"].embed([person(1), person(2)]), frame, [[0, 0, 64, 128], [64, 0, 128, 128]]

@@ -32,7 +32,7 @@ def test_an_export_that_gives_other_vectors_is_refused(query, tmp_path):
 
 def test_export_needs_pictures_and_spares_its_source(mgac_run, tmp_path):
     with pytest.raises(ResightError, match="--data"):
-        resight.export("bundled", tmp_path / "copy.onnx")
+        resight.export("bundled", tmp_path / "copy.onnx", half=True)
     with pytest.raises(ResightError, match="being exported"):
         resight.export(mgac_run, mgac_run / "model.safetensors", half=True)
 
@@ -47,3 +47,10 @@ def test_int8_keeps_the_ranking_with_kernels_that_cannot_saturate(mgac_run, figu
     assert resight.evaluate(figures, model=exported).mAP == pytest.approx(
         resight.evaluate(figures, model=source).mAP, abs=0.03
     )
+
+
+def test_a_gated_run_is_normalised_into_a_graph_with_one_output(mgac_run, query, tmp_path):
+    resight.export(mgac_run, tmp_path / "reid.onnx", normalise=True)
+    found, wanted = (resight.load(each).outputs([query]) for each in (tmp_path / "reid.onnx", mgac_run))
+    assert list(found) == ["embedding"]
+    np.testing.assert_allclose(found["embedding"], wanted["embedding"], atol=1e-4)

@@ -10,10 +10,11 @@ import resight
 from resight.cli.options import JsonOption
 from resight.cli.output import print_json
 from resight.formats.numbers import parse_numbers
+from resight.progress import log
 
 
 def export(
-    run: Annotated[str, Argument(help="A run folder, a .safetensors file or 'bundled'.")],
+    run: Annotated[str, Argument(help="A run folder, a model file or 'bundled'.")],
     out: Annotated[Path, Option("--out", "-o", help="The .onnx or .safetensors file to write.")],
     data: Annotated[
         Path | None, Option(help="The dataset to calibrate and check on. Default: the run's own.")
@@ -26,10 +27,15 @@ def export(
     stripes: Annotated[
         bool, Option("--stripes", help="Add stripes to the vector, which help on unfamiliar cameras.")
     ] = False,
+    normalise: Annotated[
+        bool, Option("--normalise", help="Make the graph take RGB pixels in 0-1, as Ultralytics gives them.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Write a trained model as one file, and check it against the original."""
-    result = resight.export(run, out, data=data, half=half, int8=int8, steady=steady, stripes=stripes)
+    result = resight.export(
+        run, out, data=data, half=half, int8=int8, steady=steady, stripes=stripes, normalise=normalise
+    )
     if as_json:
         print_json(asdict(result))
     else:
@@ -37,6 +43,8 @@ def export(
             f"Wrote {out} ({result.precision}, {result.megabytes:.1f} MB). "
             f"Its vectors differ by at most {result.error:.3%}."
         )
+        if out.suffix.lower() == ".onnx" and not normalise:
+            log.info("A program that feeds it pixels in 0-1, as Ultralytics does, needs --normalise.")
 
 
 def import_model(

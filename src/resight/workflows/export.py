@@ -1,16 +1,25 @@
 """Write a trained model as one file."""
 
+import shutil
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from resight.data.images import Picture
 from resight.data.layouts import read_dataset
 from resight.data.splits import spread_sample
-from resight.embedding.files import weights_file
+from resight.embedding.files import (
+    ONNX_NAME,
+    WEIGHTS_NAME,
+    is_safetensors,
+    model_file,
+    read_info,
+    weights_file,
+)
 from resight.errors import ResightError, needs_extra
-from resight.formats.atomic import output_path
+from resight.formats.atomic import atomic_path, output_path
 
 PICTURES, FOOTAGE_PICTURES = 256, 4096
 
@@ -34,8 +43,12 @@ def export(
     int8: bool = False,
     steady: bool = False,
     stripes: bool = False,
+    normalise: bool = False,
 ) -> Export:
     """Export a run or a `.safetensors` model, after comparing the result with it on real pictures.
+
+    The bundled model, or a `.onnx` file, is copied as it is unless other options ask for a new network.
+    That needs neither PyTorch nor a dataset, and nor does `normalise` alone.
 
     Args:
         out: A `.onnx` file, for the base install, or a `.safetensors` file, for fine-tuning.
@@ -44,10 +57,47 @@ def export(
         int8: Run the convolutions in 8 bits, calibrated on training pictures. For `.onnx` only.
         steady: First make the vectors move less with a camera's colour, by recolouring training pictures.
         stripes: Add stripes of conv4 to the vector, which help on unfamiliar cameras. Its length stays.
+        normalise: Put the normalisation into the graph, which then takes RGB in 0–1, as Ultralytics gives it.
     """
     target = output_path(out, ".onnx", ".safetensors")
     if int8 and (half or target.suffix.lower() != ".onnx"):
         raise ResightError("--int8 writes a .onnx file, and cannot be combined with --half.")
+    if normalise and target.suffix.lower() != ".onnx":
+        raise ResightError("--normalise changes an ONNX graph. Name the output FILE.onnx.")
+    precision = "int8" if int8 else "fp16" if half else None
+    source = None if data or steady or stripes else _finished_file(run, target, precision, normalise)
+    if (source or weights_file(run)).resolve() == target.resolve():
+        raise ResightError(f"{target} is the model being exported. Choose another name for the copy.")
+    export_network = partial(_export_network, run, data, precision or "fp32", steady, stripes)
+    if normalise:
+        from resight.export.normalising import write_normalising
+
+        with TemporaryDirectory() as folder:
+            plain = source or Path(folder) / target.name
+            error = max(0.0 if source else export_network(plain), write_normalising(plain, target))
+    elif source:
+        error = 0.0
+        with atomic_path(target) as scratch:
+            shutil.copyfile(source, scratch)
+    else:
+        error = export_network(target)
+    return Export(str(target), read_info(target).precision, target.stat().st_size / 1e6, error)
+
+
+def _finished_file(run: str | Path, target: Path, precision: str | None, normalise: bool) -> Path | None:
+    """An existing file that holds the network in the form asked for, if one is to be used."""
+    as_onnx = target.suffix.lower() == ".onnx"
+    if Path(run).is_dir() and run != "bundled" and not normalise:
+        return None
+    path = model_file(run, ONNX_NAME if as_onnx else WEIGHTS_NAME)
+    usable = run == "bundled" or (as_onnx and not is_safetensors(path))
+    return path if usable and precision in (None, read_info(path).precision) else None
+
+
+def _export_network(
+    run: str | Path, data: str | Path | None, precision: str, steady: bool, stripes: bool, target: Path
+) -> float:
+    """Write the trained weights through PyTorch. Returns the error of the file's vectors."""
     with needs_extra("train", "Export"):
         from resight.export import steadying, striping
         from resight.export.writing import write_model
@@ -55,8 +105,6 @@ def export(
         from resight.training.data.augmentation import recolour
         from resight.training.run import Run
     source = weights_file(run)
-    if source.resolve() == target.resolve():
-        raise ResightError(f"{target} is the model being exported. Choose another name for the copy.")
     network, info = read_network(source)
     roots = Run(source.parent).datasets() if data is None else [Path(data)]
     if not roots:
@@ -70,9 +118,7 @@ def export(
         network, info = striping.add_stripes(
             network, info, spread_sample(pictures, striping.PICTURES), source
         )
-    precision = "int8" if int8 else "fp16" if half else "fp32"
-    error = write_model(target, network, info, spread_sample(pictures, PICTURES), precision)
-    return Export(str(target), precision, target.stat().st_size / 1e6, error)
+    return write_model(target, network, info, spread_sample(pictures, PICTURES), precision)
 
 
 def _pictures(root: Path) -> list[Picture]:

@@ -1,0 +1,1 @@
+"""Resight's models beside other people's runtimes, and inside their trackers."""
