@@ -9,6 +9,7 @@ from benchmarks import (
     calibration,
     embedding,
     frames,
+    live,
     people,
     pets,
     ranking,
@@ -55,6 +56,8 @@ BENCHMARKS = {
         frames.reading,
         video.tracking,
         video.video_speed,
+        live.live_cameras,
+        live.live_soak,
     )
 }
 
@@ -84,6 +87,8 @@ NEEDS = {
     "mixed-devices": "unseen",
     "trackers": "detector",
     "video-speed": "detector",
+    "live-cameras": "detector",
+    "live-soak": "detector",
 }
 names = options.pop("names") or [name for name in BENCHMARKS if options[NEEDS.get(name, "market")]]
 if unknown := set(names) - set(BENCHMARKS):

@@ -10,7 +10,8 @@ from resight.errors import ResightError
 
 DEFAULT_PORTS = {"rtsp": 554, "rtsps": 322}
 HOST_AND_REST = re.compile(
-    r"(?P<host>[A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\])(?::(?P<port>[0-9]{1,5}))?(?P<rest>[/?].*)?", re.DOTALL
+    r"(?P<host>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:.]+\])(?::(?P<port>\d{1,5}))?(?P<rest>[/?].*)?",
+    re.ASCII | re.DOTALL,
 )
 # `Path` turns the two slashes into one. The second form is a login whose scheme was mistyped or left out.
 LIKE_AN_ADDRESS = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]+:[/\\]|(?![A-Za-z]:[/\\]).*:.*@")

@@ -7,19 +7,16 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from resight.embedding.model import Model
 from resight.errors import ResightError
 from resight.ingest.adding import AddResult
 from resight.ingest.commit import Outcome, commit
-from resight.ingest.extract import Batch
 from resight.ingest.live.cameras import Folders, Stream
 from resight.ingest.live.folders import FolderFollower
 from resight.ingest.live.retention import erase_expired
 from resight.ingest.live.session import LiveResult, Session
-from resight.ingest.live.streams import StreamWatcher
-from resight.ingest.plan import Job
+from resight.ingest.live.streams import Extracted, StreamWatcher
 from resight.ingest.sources import AddOptions
 from resight.progress import log
 from resight.store.items import embed_entries
@@ -32,14 +29,6 @@ MOST_BATCHES = 256
 COMMIT_SECONDS = 0.25
 # Old items are erased at intervals of this share of their age, within these seconds.
 ERASING_SHARE, SOONEST_ERASING, LATEST_ERASING = 0.1, 1.0, 60.0
-
-
-class _Extracted(NamedTuple):
-    """A stream's batch, with the model that embedded it."""
-
-    job: Job
-    batch: Batch
-    model: Model
 
 
 class LiveAdding:
@@ -55,7 +44,7 @@ class LiveAdding:
         self._followers = [
             FolderFollower(each, options, session) for each in cameras if isinstance(each, Folders)
         ]
-        self._extracted: queue.Queue[_Extracted] = queue.Queue(MOST_BATCHES)
+        self._extracted: queue.Queue[Extracted] = queue.Queue(MOST_BATCHES)
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
         self._erase_at = 0.0
@@ -85,12 +74,16 @@ class LiveAdding:
         return session.result
 
     def _start_cameras(self) -> None:
+        def current_model() -> Model:
+            return self._session.store.model
+
         if self._watchers:
             # Loaded before any camera is connected, so that the first frames do not wait for them.
-            model, detector = self._session.store.model, self._session.finder.detector
+            current_model()
+            detector = self._session.finder.detector
             linking_model(detector.device, detector.threads)
             for watcher in self._watchers:
-                self._start(partial(watcher.run, model, partial(self._hand_over, model)))
+                self._start(partial(watcher.run, current_model, self._extracted.put))
         for follower in self._followers:
             self._start(partial(follower.run, self._start))
 
@@ -116,21 +109,18 @@ class LiveAdding:
             elif not self._followers and all(watcher.is_refused for watcher in self._watchers):
                 raise ResightError("\n".join(watcher.result.error or "" for watcher in self._watchers))
 
-    def _hand_over(self, model: Model, job: Job, batch: Batch) -> None:
-        self._extracted.put(_Extracted(job, batch, model))
-
-    def _take_ready(self) -> list[_Extracted]:
+    def _take_ready(self) -> list[Extracted]:
         """The waiting batches, as one for each job, with the latest form of each track."""
-        ready: dict[int, _Extracted] = {}
+        ready: dict[int, Extracted] = {}
         with suppress(queue.Empty):
             for _ in range(MOST_BATCHES):
                 job, batch, model = self._extracted.get_nowait()
                 earlier = ready[id(job)].batch.entries if id(job) in ready else ()
                 tracks = {entry.item.track: entry for entry in (*earlier, *batch.entries)}
-                ready[id(job)] = _Extracted(job, replace(batch, entries=list(tracks.values())), model)
+                ready[id(job)] = Extracted(job, replace(batch, entries=list(tracks.values())), model)
         return list(ready.values())
 
-    def _commit(self, ready: Sequence[_Extracted]) -> None:
+    def _commit(self, ready: Sequence[Extracted]) -> None:
         # Erasing comes first, since it may be what makes room on a full disk.
         self._erase_if_due()
         store, work = self._session.store, []

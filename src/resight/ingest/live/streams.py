@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from resight.embedding.model import Model
 from resight.formats.times import show_time
@@ -34,6 +35,14 @@ HEARTBEAT_SECONDS = 30.0
 RETRY, REFUSED_RETRY = (0.5, 2.0), (30.0, 300.0)
 # The seconds between two notes about falling behind, and without a skipped look before it has caught up.
 BEHIND_NOTE_SECONDS, CAUGHT_UP_SECONDS = 300.0, 60.0
+
+
+class Extracted(NamedTuple):
+    """A stream's batch, with the model that embedded it."""
+
+    job: Job
+    batch: Batch
+    model: Model
 
 
 def plan_stretch(stream: Stream, start: float) -> Job:
@@ -69,15 +78,16 @@ class StreamWatcher:
         self._last_skip, self._noted_behind = -math.inf, -math.inf
         self._next: Frame | None = None
 
-    def run(self, model: Model, hand_over: Callable[[Job, Batch], None]) -> None:
+    def run(self, current_model: Callable[[], Model], hand_over: Callable[[Extracted], None]) -> None:
         began, wait = time.time(), 0.0
         while not self._stop.is_set():
             looks_before = self.result.looks
             with closing(Connection(self._stream.address, self._stop)) as connection:
                 try:
                     for job, frames in self._stretches(self._counted(Looks(connection))):
+                        model = current_model()
                         for batch in extract_stream(job, frames, model, self._detector):
-                            hand_over(job, batch)
+                            hand_over(Extracted(job, batch, model))
                     error = connection.error
                 except StreamError as failure:
                     error = failure
@@ -85,7 +95,7 @@ class StreamWatcher:
                 return
             if not (self.result.looks or self.result.error or isinstance(error, Refused)):
                 # An empty recording marks where the gap begins.
-                hand_over(plan_stretch(self._stream, began), Batch([], ""))
+                hand_over(Extracted(plan_stretch(self._stream, began), Batch([], ""), current_model()))
             was_watching = self.result.looks > looks_before
             self._note_failure(error, was_watching)
             shortest, longest = REFUSED_RETRY if isinstance(error, Refused) else RETRY

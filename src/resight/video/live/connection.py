@@ -72,14 +72,19 @@ class Backlog:
 
     def put(self, packet: Packet) -> None:
         with self._changed:
-            is_late = bool(self._packets) and packet.time - self._packets[0].time > LONGEST_WAIT
-            if (is_late and packet.is_key) or self._bytes > MOST_BYTES:
+            if (packet.is_key and self.seconds > LONGEST_WAIT) or self._bytes > MOST_BYTES:
                 self._packets.clear()
                 self._bytes, self._needs_key, self.drops = 0, True, self.drops + 1
             if packet.is_key or not self._needs_key:
                 self._packets.append(packet)
                 self._bytes, self._needs_key = self._bytes + len(packet.data), False
                 self._changed.notify()
+
+    @property
+    def seconds(self) -> float:
+        """How much video is waiting."""
+        with self._changed:
+            return self._packets[-1].time - self._packets[0].time if self._packets else 0.0
 
     def take(self, timeout: float) -> Packet | None:
         with self._changed:

@@ -16,6 +16,8 @@ from resight.video.tracking import LOOKS_PER_SECOND
 
 # In seconds: packets that give no picture for so long never will, and a longer step back is a clock's reset.
 UNDECODABLE_AFTER, CLOCK_RESET = 60.0, 5.0
+# Once looks are being skipped, the next one waits until no more than this many seconds of video are left.
+CAUGHT_UP = 0.25
 
 
 class Looks:
@@ -36,12 +38,13 @@ class Looks:
             if not self._is_due(seconds):
                 continue
             has_jumped, drops = backlog.drops > drops, backlog.drops
-            # The keyframe that a jump lands on is always looked at, so that no load stops all looks.
-            if time.time() - seconds > LONGEST_WAIT and not has_jumped:
-                is_behind = True
+            # If even decoding cannot catch up, the keyframe that a jump lands on is looked at.
+            must_look = has_jumped and is_behind
+            is_behind |= has_jumped or backlog.seconds > LONGEST_WAIT
+            if is_behind and backlog.seconds > CAUGHT_UP and not must_look:
                 continue
             periods = _period(seconds) - _period(seconds if self._last is None else self._last)
-            self.skipped = max(periods - 1, 0) if is_behind or has_jumped else 0
+            self.skipped = max(periods - 1, 0) if is_behind else 0
             self._last, is_behind = seconds, False
             yield Frame(number, seconds, decoded)
 
