@@ -151,6 +151,19 @@ def test_pytorch_runs_the_weights_that_an_onnx_file_came_from(
         resight.load(toy, device="mps")
 
 
+def test_training_keeps_to_the_device_that_is_named(cli, figures, monkeypatch, tmp_path):
+    torch = pytest.importorskip("torch")
+    from resight.embedding.torch_backend import best_device, training_on
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    refused = cli("train", figures, "--out", tmp_path / "run", "--device", "cuda")
+    assert (refused.status, "no CUDA device" in refused.err) == (2, True)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    with training_on("cpu"), training_on("auto"):
+        assert best_device().type == "cpu"
+    assert best_device().type == "cuda"
+
+
 def test_the_graph_for_gpus_is_the_bundled_network_in_float(bundled, query, no_accelerator, monkeypatch):
     graph = onnx.load_from_string(for_device(files.BUNDLED / files.ONNX_NAME, "cuda")).graph
     assert not [node for node in graph.node if "uantizeLinear" in node.op_type]

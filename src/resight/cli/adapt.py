@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import resight
-from resight.cli.options import JsonOption
+from resight.cli.options import JsonOption, TrainingDeviceOption
 from resight.cli.output import note_report, print_json
 from resight.cli.training import (
     MinutesOption,
@@ -40,6 +40,7 @@ def adapt(
     seed: SeedOption = None,
     settings: SetOption = None,
     stop_after: StopAfterOption = None,
+    device: TrainingDeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Fine-tune a model on your own cameras' footage, with no labels."""
@@ -52,6 +53,7 @@ def adapt(
         seed=seed,
         overrides=parse_settings(settings),
         stop_after=stop_after,
+        device=device,
     )
     if as_json:
         print_json(result.to_json())

@@ -24,6 +24,7 @@ RayOption = Annotated[
         help="Share the work among a Ray cluster: HOST:PORT, auto, or local for a private instance.",
     ),
 ]
+TrainingDeviceOption = Annotated[str, Option(metavar="NAME", help="Where to train: auto, cpu or cuda.")]
 RerankOption = Annotated[
     str | None, Option("--rerank", help="k-reciprocal, camera-aware, query-expansion or walk.")
 ]

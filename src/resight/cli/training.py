@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import resight
-from resight.cli.options import JsonOption
+from resight.cli.options import JsonOption, TrainingDeviceOption
 from resight.cli.output import note_report, print_json
 from resight.errors import ResightError
 from resight.progress import SPEAKS
@@ -45,6 +45,7 @@ def train(
     steps: StepsOption = None,
     minutes: MinutesOption = None,
     stop_after: StopAfterOption = None,
+    device: TrainingDeviceOption = "auto",
     as_json: JsonOption = False,
 ) -> None:
     """Train a model, or go on with a run."""
@@ -57,6 +58,7 @@ def train(
         steps=steps,
         minutes=minutes,
         stop_after=stop_after,
+        device=device,
         from_model=from_model,
         teacher=teacher,
     )

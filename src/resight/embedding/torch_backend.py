@@ -1,21 +1,43 @@
 """Inference with PyTorch, for `.safetensors` models and for networks in training."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from resight.arrays import FloatArray
-from resight.embedding.devices import blamed_on_device
+from resight.embedding.devices import DeviceUnavailable, blamed_on_device
 from resight.embedding.model import Model
 from resight.embedding.runtime import Runtime
+from resight.errors import check_choice
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import Descriptor, Network
 from resight.networks.weights import read_network
 
+_training_device: ContextVar[str] = ContextVar("training_device", default="auto")
+
 
 def best_device() -> torch.device:
+    """Where to train: the device given to `training_on`, or else CUDA if there is one."""
+    if (chosen := _training_device.get()) != "auto":
+        return torch.device(chosen)
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def training_on(device: str) -> Iterator[None]:
+    """Have `best_device` give this device within the block. `auto` keeps the choice of an outer block."""
+    check_choice("device for training", device, ("auto", "cpu", "cuda"))
+    if device == "cuda" and not torch.cuda.is_available():
+        raise DeviceUnavailable("PyTorch finds no CUDA device. Check the driver, or train on the device cpu.")
+    outer = _training_device.set(_training_device.get() if device == "auto" else device)
+    try:
+        yield
+    finally:
+        _training_device.reset(outer)
 
 
 class TorchBackend:

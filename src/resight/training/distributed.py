@@ -77,8 +77,8 @@ def init_distributed() -> Distributed:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "LOCAL_RANK" not in os.environ:
         return SINGLE_PROCESS
     if not dist.is_initialized():
-        if torch.cuda.is_available():
+        if on_gpu := best_device().type == "cuda":
             torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-        dist.init_process_group("nccl" if torch.cuda.is_available() else "gloo", timeout=TIMEOUT)
+        dist.init_process_group("nccl" if on_gpu else "gloo", timeout=TIMEOUT)
         atexit.register(dist.destroy_process_group)
     return Distributed(dist.get_rank(), dist.get_world_size())

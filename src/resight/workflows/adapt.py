@@ -40,6 +40,7 @@ def adapt(
     seed: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     stop_after: float | None = None,
+    device: str = "auto",
 ) -> Adaptation:
     """Adapt a model into the run folder `out`. The same call goes on from where an earlier one stopped.
 
@@ -51,11 +52,13 @@ def adapt(
         minutes, steps: The length of the training. By default ten minutes, or less for under 1,000 crops.
         overrides: Values of the recipe `adapt` by dotted key, such as `{"optimizer.rate": 1e-4}`.
         stop_after: Minutes after which to pause.
+        device: `cpu`, `cuda`, or `auto` for CUDA where there is one.
     """
     shorthands, deadline = shorthand_values(seed, steps, minutes), deadline_after(stop_after)
     with needs_extra("train", "Adapting"):
         from resight.adaptation.rounds import adapt_model
         from resight.adaptation.sources import read_footage
+        from resight.embedding.torch_backend import training_on
         from resight.training.distributed import init_distributed
         from resight.training.run import Run
         from resight.training.start import StartingModel, recipe_for
@@ -66,7 +69,8 @@ def adapt(
     footage = read_footage(Path(source))
     length = {"schedule.epochs": SMALL_SITE_EPOCHS} if len(footage.tracks) < SMALL_SITE_CROPS else {}
     recipe = recipe_for("adapt", [length, overrides or {}, shorthands], start)
-    check, position = adapt_model(recipe, footage, start, Run(folder), deadline)
+    with training_on(device):
+        check, position = adapt_model(recipe, footage, start, Run(folder), deadline)
     write_run_report(folder / "report.html", folder.resolve().name, position.history)
     if check and check.verdict == "worse":
         raise ResightError(

@@ -51,6 +51,7 @@ def train(
     teacher: str | Path | None = None,
     network: "Module | None" = None,
     loss: "CustomLoss | None" = None,
+    device: str = "auto",
 ) -> TrainingResult:
     """Train into the run folder `out`. The same call goes on from where an earlier one stopped.
 
@@ -65,9 +66,11 @@ def train(
         network: A module from normalised images (B, 3, H, W) to vectors (B, D), in place of the recipe's.
         loss: A function or module from vectors (B, D) and labels (B,) to a scalar, added to the recipe's
             losses. Copies of `network` and `loss` are trained; the objects given stay as they are.
+        device: `cpu`, `cuda`, or `auto` for CUDA where there is one.
     """
     shorthands, deadline = shorthand_values(seed, steps, minutes), deadline_after(stop_after)
     with needs_extra("train", "Training"):
+        from resight.embedding.torch_backend import training_on
         from resight.training.distributed import init_distributed
         from resight.training.fit import fit
         from resight.training.run import Run
@@ -76,20 +79,23 @@ def train(
     paths = [dataset] if isinstance(dataset, str | os.PathLike) else list(dataset)
     if not paths:
         raise ResightError("Give one or more datasets to train on.")
-    distributed, folder = init_distributed(), Path(out)
-    start = None if from_model is None else StartingModel.read(from_model)
-    resolved = recipe_for(recipe, [overrides or {}, shorthands], start, custom_network=network is not None)
-    finished, position = fit(
-        resolved,
-        [read_dataset(path) for path in paths],
-        Run(folder),
-        distributed,
-        deadline=deadline,
-        start=start,
-        teacher_model=teacher,
-        custom_network=network,
-        custom_loss=loss,
-    )
+    with training_on(device):
+        distributed, folder = init_distributed(), Path(out)
+        start = None if from_model is None else StartingModel.read(from_model)
+        resolved = recipe_for(
+            recipe, [overrides or {}, shorthands], start, custom_network=network is not None
+        )
+        finished, position = fit(
+            resolved,
+            [read_dataset(path) for path in paths],
+            Run(folder),
+            distributed,
+            deadline=deadline,
+            start=start,
+            teacher_model=teacher,
+            custom_network=network,
+            custom_loss=loss,
+        )
     if distributed.is_main:
         write_run_report(folder / "report.html", folder.resolve().name, position.history)
     return TrainingResult(folder, finished, position.step, position.seconds, position.history)
