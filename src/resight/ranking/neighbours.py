@@ -1,7 +1,5 @@
 """Nearest neighbours without sorting whole rows."""
 
-from itertools import combinations
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -56,20 +54,20 @@ def _nearest_by_tiles(space: Space, count: int) -> tuple[IntArray, NDArray[np.fl
     found, largest = _NearestSoFar(len(space), count), np.empty(len(space), np.float32)
     # The tiles on the diagonal come first, so that few cells of the others get under the items' bounds.
     for run in runs:
-        tile = space.tile(run, run)
+        (tile,) = space.tiles(run, [run])
         largest[run] = tile.max(axis=1)
         np.fill_diagonal(tile, -1)
         columns: IntArray = smallest(tile, count).ravel()
         rows: IntArray = np.repeat(np.arange(len(tile)), min(count, len(tile)))
         found.offer(run, rows, run.start + columns, tile[rows, columns])
-    for down, across in combinations(runs, 2):
-        tile = space.tile(down, across)
-        largest[down] = np.maximum(largest[down], tile.max(axis=1))
-        largest[across] = np.maximum(largest[across], tile.max(axis=0))
-        rows, columns = _cells(tile <= found.bounds(down)[:, None])
-        found.offer(down, rows, across.start + columns, tile[rows, columns])
-        rows, columns = _cells(tile <= found.bounds(across))
-        found.offer(across, columns, down.start + rows, tile[rows, columns])
+    for number, down in enumerate(runs, start=1):
+        for across, tile in zip(runs[number:], space.tiles(down, runs[number:]), strict=True):
+            largest[down] = np.maximum(largest[down], tile.max(axis=1))
+            largest[across] = np.maximum(largest[across], tile.max(axis=0))
+            rows, columns = _cells(tile <= found.bounds(down)[:, None])
+            found.offer(down, rows, across.start + columns, tile[rows, columns])
+            rows, columns = _cells(tile <= found.bounds(across))
+            found.offer(across, columns, down.start + rows, tile[rows, columns])
     return found.items, largest
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from resight.arrays import FloatArray, IntArray
-from resight.ranking.distances import Space
+from resight.ranking.distances import CHUNK_CELLS, Space
 from resight.ranking.neighbours import nearest_to_each
 
 
@@ -47,28 +47,29 @@ class JaccardRanking:
         rows, columns = sets.tocoo().coords
         closeness = np.exp(-space.pairs(rows, columns) / self._scale[rows])
         weights = csr_array((closeness, sets.indices, sets.indptr), shape=sets.shape)
-        self._weights = _rows_to_one(similar) @ _rows_to_one(weights)
+        self._weights = (_rows_to_one(similar) @ _rows_to_one(weights)).astype(np.float32)
 
     def blocks(self, rows: IntArray, columns: IntArray) -> Iterator[tuple[IntArray, FloatArray]]:
-        inverted = self._weights[columns].T.tocsr()
+        inverted, step = self._weights[columns].T.tocsr(), CHUNK_CELLS // len(columns) + 4
         for some, block in self._space.blocks(rows, columns):
-            block *= (self._blend / self._scale[some])[:, None]
-            block += 1 - self._blend
-            for row, item in zip(block, some, strict=True):
-                shared = self._shared_weight(item, inverted)
-                touched = np.flatnonzero(shared > 0)
-                row[touched] -= (1 - self._blend) * shared[touched] / (2 - shared[touched])
-            yield some, np.maximum(block, 0, out=block)
+            for start in range(0, len(some), step):
+                items, distances = some[start : start + step], block[start : start + step]
+                distances *= (self._blend / self._scale[items])[:, None]
+                shared = self._shared_weights(items, inverted)
+                # The Jaccard distance is 1 − shared / (2 − shared), which rounding may take just below 0.
+                distances += (1 - self._blend) * np.abs(2 - 2 / (2 - shared))
+            yield some, block
 
-    def _shared_weight(self, item: int, inverted: csr_array) -> FloatArray:
-        """Σ_j min(V[item, j], V[g, j]) for every g, visiting only the entries that both have."""
-        own = slice(*self._weights.indptr[item : item + 2])
-        members = self._weights.indices[own]
-        starts = inverted.indptr[members]
-        lengths = inverted.indptr[members + 1] - starts
-        entries = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-        smaller = np.minimum(inverted.data[entries], np.repeat(self._weights.data[own], lengths))
-        return np.bincount(inverted.indices[entries], smaller, inverted.shape[1]).astype(float, copy=False)
+    def _shared_weights(self, items: IntArray, inverted: csr_array) -> FloatArray:
+        """Σ_j min(V[i, j], V[g, j]) for each item i and every g, visiting only the entries that both have."""
+        own = self._weights[items]
+        others = inverted[own.indices]
+        smaller = np.minimum(others.data, np.repeat(own.data, np.diff(others.indptr)))
+        # Making it dense adds up an item's entries for each g.
+        entries = csr_array(
+            (smaller, others.indices, others.indptr[own.indptr]), (len(items), others.shape[1])
+        )
+        return np.asarray(entries.toarray())
 
 
 def _rows_to_one(matrix: csr_array) -> csr_array:

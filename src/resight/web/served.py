@@ -1,8 +1,9 @@
 """What the server keeps between requests."""
 
 import threading
+import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import Depends, HTTPException, Request
 from PIL import Image
@@ -23,6 +24,22 @@ from resight.workflows.gallery import Gallery
 from resight.workflows.people import People
 
 LARGEST_SHOWN = (2560, 2560)
+# A store of so many items is slow to count, so that is done for at most this share of the time.
+SLOW_COUNT_FROM, COUNTING_SHARE = 100_000, 0.05
+
+
+class Counted(NamedTuple):
+    """What a store held when it was last counted.
+
+    Attributes:
+        setting: The open store, its calibration and its cameras, any change of which needs a new count.
+        good_until: The moment of `time.monotonic` up to which changes to the items need no new count.
+    """
+
+    setting: object
+    version: int
+    info: dict[str, Any]
+    good_until: float
 
 
 class Served:
@@ -37,7 +54,7 @@ class Served:
         if read_only:
             forbid_migration(folder)
         self._store = StoreSearch(folder, device)
-        self._info: tuple[object, dict[str, Any]] = (None, {})
+        self._counted = Counted(None, 0, {}, 0.0)
         self.people = People(folder)
         # A detector that the user named is loaded now, so that a wrong name stops the command.
         self.finder = PeopleFinder(detector and load_detector(detector, device=device), device=device)
@@ -51,15 +68,21 @@ class Served:
         return self._store
 
     def info(self) -> dict[str, Any]:
-        """What the store holds. The page asks at every step, so it is counted again only after a change."""
-        store = self.store
+        """What the store holds. The page asks at every step, so it is counted again only after a change.
+
+        A large store that changes all the time gives counts that are some seconds old.
+        """
+        store, counted, began = self.store, self._counted, time.monotonic()
         try:
-            state = (store, store.version, store.calibration)
+            setting, version = (store, store.calibration, store.camera_names()), store.version
         except Reindexed:
             return self.info()
-        if state != self._info[0]:
-            self._info = state, Gallery(self.folder).info()
-        return self._info[1] | {"name": self.folder.resolve().name, "read_only": self.read_only}
+        if setting != counted.setting or (version != counted.version and began >= counted.good_until):
+            info = Gallery(self.folder).info()
+            seconds = time.monotonic() - began
+            pause = seconds / COUNTING_SHARE if info["items"] >= SLOW_COUNT_FROM else 0
+            self._counted = counted = Counted(setting, version, info, began + pause)
+        return counted.info | {"name": self.folder.resolve().name, "read_only": self.read_only}
 
     def items(self, ids: list[str]) -> list[Item]:
         """The items that are still in the store, once each and in the order of `ids`."""
