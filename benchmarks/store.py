@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 import resight
 from benchmarks.generated import people
@@ -128,10 +129,8 @@ def million(inputs: Inputs) -> dict[str, Any]:
 
 def many_queries(inputs: Inputs) -> dict[str, Any]:
     """One command searches for 1,000 pictures among Market-1501's test split, as a store and as a file."""
-    file, folder, queries = inputs.work / "gallery.npz", inputs.work / "market-store", inputs.crops(1000)
-    market = resight.Embeddings.load(inputs.embedded(None))
-    np.savez(file, embeddings=market.vectors, paths=[f"/{row}.jpg" for row in range(len(market.vectors))])
-    fill(folder, [market.vectors])
+    file, folder, queries = inputs.embedded(None), inputs.work / "market-store", inputs.crops(1000)
+    fill(folder, [resight.Embeddings.load(file).vectors])
     galleries = {"store": folder, "file": file}
     whole, answers = race(
         {
@@ -146,6 +145,35 @@ def many_queries(inputs: Inputs) -> dict[str, Any]:
         1e-4,
     )
     return {"seconds": whole, "ratio": whole["store"] / whole["file"]}
+
+
+def large_queries(inputs: Inputs) -> dict[str, Any]:
+    """One command searches a store for the person in a box, in each of 200 full-HD JPEG files."""
+    (frames := inputs.work / "frames").mkdir(exist_ok=True)
+    for number, crop in enumerate(inputs.crops(200)):
+        if not (target := frames / f"{number}.jpg").exists():
+            Image.open(crop).resize((1920, 1080)).save(target, quality=90)
+    store, _ = generated_store(inputs, SMALL)
+    process = min(
+        run(*RESIGHT, "search", frames, store, "--box", "800,300,200,500", "--json") for _ in range(3)
+    )
+    return {"seconds": process.seconds, "gigabytes": process.gigabytes}
+
+
+def start_up(inputs: Inputs) -> dict[str, Any]:
+    """The seconds of whole commands that have almost nothing to do, on a store of 100 crops."""
+    folder, (query, *crops) = inputs.work / "hundred", inputs.crops(101)
+    resight.Gallery(folder).add(crops)
+    commands = {
+        "gallery list": ("gallery", "list", folder),
+        "gallery info": ("gallery", "info", folder),
+        "gallery add": ("gallery", "add", folder, crops[0]),
+        "gallery remove": ("gallery", "remove", folder, "--older-than", "9000d"),
+        "search": ("search", query, folder),
+    }
+    return {
+        name: min(run(*RESIGHT, *line, "--json").seconds for _ in range(3)) for name, line in commands.items()
+    }
 
 
 def _search_while_changing(folder: Path, queries: FloatArray, **settings: Any) -> dict[str, float]:

@@ -12,11 +12,14 @@ from resight.arrays import FloatArray
 from resight.data.images import Picture, crop, decode
 from resight.embedding.batch import list_pictures
 from resight.embedding.model import Model
+from resight.embedding.runtime import map_ahead
 from resight.errors import ResightError, blamed_on, first_few
 from resight.ingest.scenes import PeopleFinder
 from resight.progress import log
 
 THUMBNAIL = (128, 256)
+# Each thread that decodes queries holds a whole picture.
+MOST_DECODERS = 4
 
 
 @dataclass(frozen=True)
@@ -124,13 +127,11 @@ def embed_queries(
     thumbnails: list[Image.Image] = []
 
     def crops() -> Iterator[Image.Image]:
-        for name, picture in named:
-            try:
-                image = decode(picture)
-            except ResightError as error:
-                if not isinstance(picture, Path):  # A wrong array is a fault in the caller's program.
-                    raise
-                skipped.append(str(error))
+        threads = min(model.threads, MOST_DECODERS, len(named))
+        images = map_ahead(_decoded, [picture for _, picture in named], threads)
+        for (name, _), image in zip(named, images, strict=True):
+            if isinstance(image, str):
+                skipped.append(image)
                 continue
             if (person := choice.pick(image, name)) is None:
                 skipped.append(
@@ -156,6 +157,16 @@ def embed_queries(
         for rows in groups
     ]
     return queries, skipped
+
+
+def _decoded(picture: Picture) -> Image.Image | str:
+    """The picture, or a message that says why its file cannot be read."""
+    try:
+        return decode(picture)
+    except ResightError as error:
+        if not isinstance(picture, Path):  # A wrong array is a fault in the caller's program.
+            raise
+        return str(error)
 
 
 def _named(pictures: Sequence[Picture]) -> list[tuple[str, Picture]]:
