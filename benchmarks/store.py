@@ -177,24 +177,22 @@ def start_up(inputs: Inputs) -> dict[str, Any]:
 
 
 def _search_while_changing(folder: Path, queries: FloatArray, **settings: Any) -> dict[str, float]:
-    """Milliseconds in a quiet store, and when an item was added and the one before erased just before."""
-    store, gallery = StoreSearch(folder), resight.Gallery(folder)
-    # The million's ids stay free, and so do those of earlier runs, whose recordings are kept out.
-    numbers, added = itertools.count(MILLION + store.query("SELECT max(id) FROM recordings")[0][0]), []
+    """Milliseconds in a quiet store, and in one that gains two items and loses one before each search."""
+    store, gallery, added = StoreSearch(folder), resight.Gallery(folder), []
 
     def change() -> None:
-        added.append(next(numbers))
+        first = MILLION + store.query("SELECT max(id) FROM recordings")[0][0]
         with writing(folder) as writer:
-            _put(writer, -queries[:1], added[-1])
-        if len(added) > 1:
-            gallery.remove(str(added.pop(0)))
+            _put(writer, -queries[:2], first)
+        added.extend([str(first), str(first + 1)])
+        gallery.remove(added.pop(0))
 
     def search(query: FloatArray) -> None:
         store.search("", query[None], **settings)
 
     quiet, changing = np.array_split(queries, 2)
     times = {"quiet": _timed(search, quiet), "changing": _timed(search, changing, before=change)}
-    gallery.remove(str(added.pop()))
+    gallery.remove(added)
     return {name: timed["milliseconds"] for name, timed in times.items()}
 
 
