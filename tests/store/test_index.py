@@ -44,17 +44,20 @@ def test_a_shortlist_is_short_and_holds_the_nearest_however_alike_the_vectors_ar
     assert np.median(lengths) < len(slots) / 5
 
 
-def test_a_scan_on_several_threads_counts_every_code(monkeypatch):
+@pytest.mark.parametrize("bits", index.PART_BITS)
+def test_different_bits_are_counted_across_chunks(monkeypatch, bits):
     monkeypatch.setattr(index, "COMPARED_WORDS", 64)
-    monkeypatch.setattr(index, "thread_count", lambda: 3)
-    codes = np.random.default_rng(0).integers(1 << 63, size=(1001, 4), dtype=np.uint64)
-    assert (index._scan(codes, codes[7]) == np.bitwise_count(codes ^ codes[7]).sum(axis=1)).all()
+    codes = np.random.default_rng(0).integers(1 << 64, size=(101, bits // 64), dtype=np.uint64)
+    codes[0], slots = ~codes[7], np.arange(0, 101, 2)
+    wanted = np.unpackbits((codes ^ codes[7]).view(np.uint8), axis=1).sum(axis=1)
+    assert (index._different_bits(codes, codes[7]) == wanted).all()
+    assert (index._different_bits(codes, codes[7], slots) == wanted[slots]).all()
 
 
 def test_the_planes_are_those_of_stored_indexes(tmp_path):
     index.Index(tmp_path).write(0, np.arange(-9.0, 15.0)[None] ** 3)
     code = b"".join(path.read_bytes() for path in sorted(tmp_path.iterdir()))
-    assert hashlib.sha256(code).hexdigest()[:16] == "fb32f1a4c49c5da9"
+    assert hashlib.sha256(code).hexdigest()[:16] == "50c1624a097a0792"
 
 
 def test_an_index_follows_additions_and_erasures_and_goes_when_the_store_is_small(large):
@@ -81,7 +84,7 @@ def test_an_erased_item_leaves_nothing_in_the_index(large, toy, tmp_path):
 
 def test_a_half_built_index_is_not_used_and_is_built_again(large):
     whole = index_files(large)
-    (large.data / "index-256.bits").unlink()
+    (large.data / "index-128.bits").unlink()
     assert (large.index, found(large, VECTORS[5])[0]) == (None, 5)
     put(large.folder, VECTORS[:1], 1000)
     Gallery(large.folder).remove("1000")

@@ -8,16 +8,15 @@ erased item leaves nothing in it. Codes lie in the same slots as their vectors.
 
 import hashlib
 import math
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from resight.arrays import FloatArray, IntArray
-from resight.embedding.devices import thread_count
 from resight.formats.atomic import atomic_path
 from resight.progress import progress_bar
 from resight.ranking.distances import chunks, unit
@@ -29,13 +28,13 @@ EXACT_UP_TO = 50_000
 # The index is deleted when the store shrinks to this share of the size that needs one.
 KEPT_DOWN_TO = 0.8
 # A code is kept in three parts. The first is scanned for every item, and each later one for fewer items.
-PART_BITS = (256, 512, 1280)
+PART_BITS = (128, 384, 1536)
 BITS = sum(PART_BITS)
 # An item is ruled out once its count of different bits is this many standard deviations too high.
 DEVIATIONS = 2.5
-# The first guess at the nearest items looks at this many codes, and ten more for each item asked for.
-GUESSED_AMONG = 500
-CODED_AT_ONCE, COMPARED_WORDS, MOST_THREADS = 8192, 1 << 17, 4
+# A guess at the nearest items looks at this many codes, and ten more for each item asked for.
+GUESSED_AMONG = 1000
+CODED_AT_ONCE, COMPARED_WORDS = 8192, 1 << 15
 
 # Gives the cosine distances from the query to the items in some slots.
 Measure = Callable[[IntArray], FloatArray]
@@ -64,19 +63,41 @@ def _code_parts(vectors: FloatArray) -> list[IntArray]:
     return np.split(words, np.cumsum(PART_BITS[:-1]) // 64, axis=-1)
 
 
-def _different_bits(codes: IntArray, repeated: IntArray) -> IntArray:
-    """The Hamming distance from each row of `codes` to one code, of which `repeated` has as many rows."""
-    counts = np.bitwise_count(codes ^ repeated[: len(codes)]).view(np.uint32)
-    # The product's top byte is the sum of four one-byte counts. This is much quicker than `sum(axis=1)`.
-    counts *= 0x01010101
-    counts >>= 24
-    return np.asarray(counts[:, 0] if counts.shape[1] == 1 else np.einsum("ij->i", counts))
+def _different_bits(codes: IntArray, code: IntArray, slots: IntArray | None = None) -> IntArray:
+    """The Hamming distance from `code` to each row of `codes`, or to the rows `slots`."""
+    distances, step = np.empty(len(codes if slots is None else slots), np.uint16), COMPARED_WORDS // len(code)
+    # NumPy is slow along short rows. So the code is repeated instead of broadcast, and the counts of
+    # neighbouring words are added in the top byte of one product.
+    repeated = np.tile(code, (min(step, len(distances)), 1))
+    for start in range(0, len(distances), step):
+        some = slice(start, start + step)
+        rows = codes[some] if slots is None else codes.take(slots[some], axis=0)
+        counts = np.bitwise_count(rows ^ repeated[: len(rows)]).view(np.uint16)
+        counts *= 0x0101
+        counts >>= 8
+        distances[some] = counts[:, 0] if counts.shape[1] == 1 else np.einsum("ij->i", counts)
+    return distances
 
 
-def _most_different_bits(bits: int, distance: float) -> int:
-    """In how many of `bits` a code may differ, if its item is to be within this cosine distance."""
-    chance = math.acos(np.clip(1 - distance, -1, 1)) / math.pi
-    return math.ceil(bits * chance + DEVIATIONS * math.sqrt(bits * chance * (1 - chance)))
+class Candidates(NamedTuple):
+    """Items that are not yet ruled out, and in how many of the bits compared so far each one differs."""
+
+    slots: IntArray
+    different: IntArray
+
+    def within(self, bits: int, distance: float) -> "Candidates":
+        """Those that may be within this cosine distance of the query, once `bits` bits are compared."""
+        chance = math.acos(np.clip(1 - distance, -1, 1)) / math.pi
+        limit = math.ceil(bits * chance + DEVIATIONS * math.sqrt(bits * chance * (1 - chance)))
+        rows = np.flatnonzero(self.different <= limit)
+        return Candidates(self.slots[rows], self.different[rows])
+
+
+class Guess(NamedTuple):
+    """As many near items as were asked for, and the cosine distance of the furthest."""
+
+    slots: IntArray
+    distance: float
 
 
 def _paths(folder: Path) -> list[Path]:
@@ -100,65 +121,38 @@ class Index:
     def shortlist(self, query: FloatArray, slots: IntArray, count: int, measure: Measure) -> IntArray:
         """Those of the ascending `slots` that may be among the `count` nearest, still ascending.
 
-        A first guess at the nearest items sets a distance that the true ones cannot exceed. Every item
-        whose code allows that distance is kept, so a hard query costs time rather than recall.
+        A guess at the nearest items sets a distance that the true ones cannot exceed. Every item whose code
+        allows that distance is kept, so a hard query costs time rather than recall.
         """
-        first, *later = _code_parts(query)
         end = int(slots[-1]) + 1
-        scanned = _scan(self.files[0].matrix(end), first)
-        if len(slots) < end:
-            scanned = scanned[slots]
-        parts = [(file.matrix(end), code) for file, code in zip(self.files[1:], later, strict=True)]
-
-        def guess(candidates: IntArray, different: IntArray) -> tuple[IntArray, float]:
-            best = candidates[np.argsort(different)[: 2 * count]]
-            distances = measure(best)
-            order = np.argsort(distances)[:count]
-            return best[order], float(distances[order[-1]])
-
-        rows = smallest(scanned[None], GUESSED_AMONG + 10 * count)[0]
-        guessed, distance = guess(
-            slots[rows], scanned[rows] + sum(_compare(*part, slots[rows]) for part in parts)
-        )
-
-        limits = (_most_different_bits(bits, distance) for bits in np.cumsum(PART_BITS).tolist())
-        rows = np.flatnonzero(scanned <= next(limits))
-        slots, different = slots[rows], scanned[rows]
-        for part, limit in zip(parts, limits, strict=True):
-            different = different + _compare(*part, slots)
-            slots, different = slots[different <= limit], different[different <= limit]
-        if len(slots) > 4 * count:
-            # The whole codes give a better guess than their first parts did, and so a tighter limit.
-            slots = slots[different <= _most_different_bits(BITS, min(distance, guess(slots, different)[1]))]
-        return np.union1d(slots, guessed)
+        parts = [(file.matrix(end), code) for file, code in zip(self.files, _code_parts(query), strict=True)]
+        different = _different_bits(*parts[0])
+        candidates = Candidates(slots, different if len(slots) == end else different[slots])
+        guess = _guess(candidates, parts[1:], count, measure)
+        candidates = candidates.within(PART_BITS[0], guess.distance)
+        for number in range(1, len(parts)):
+            bits, further = sum(PART_BITS[: number + 1]), _different_bits(*parts[number], candidates.slots)
+            candidates = Candidates(candidates.slots, candidates.different + further)
+            candidates = candidates.within(bits, guess.distance)
+            if len(candidates.slots) > 10 * count:
+                # More bits give a better guess, and so a tighter limit.
+                again = _guess(candidates, parts[number + 1 :], count, measure)
+                guess = again if again.distance < guess.distance else guess
+                candidates = candidates.within(bits, guess.distance)
+        return np.union1d(candidates.slots, guess.slots)
 
 
-def _scan(codes: IntArray, code: IntArray) -> IntArray:
-    """The Hamming distance from `code` to every row of `codes`, worked out on several cores."""
-    distances, step = np.empty(len(codes), np.uint8), COMPARED_WORDS // len(code)
-    repeated = np.tile(code, (step, 1))
-
-    def scan(starts: range) -> None:
-        for start in starts:
-            distances[start : start + step] = _different_bits(codes[start : start + step], repeated)
-
-    starts = range(0, len(codes), step)
-    threads = min(thread_count(), MOST_THREADS, len(starts) // 4 + 1)
-    with ThreadPoolExecutor(threads) as pool:
-        others = pool.map(scan, [starts[number::threads] for number in range(1, threads)])
-        scan(starts[::threads])
-        list(others)
-    return distances
-
-
-def _compare(codes: IntArray, code: IntArray, slots: IntArray) -> IntArray:
-    """The Hamming distance from `code` to the rows `slots` of `codes`."""
-    distances, step = np.empty(len(slots), np.uint32), COMPARED_WORDS // len(code)
-    repeated = np.tile(code, (min(step, len(slots)), 1))
-    for start in range(0, len(slots), step):
-        some = slice(start, start + step)
-        distances[some] = _different_bits(codes.take(slots[some], axis=0), repeated)
-    return distances
+def _guess(
+    candidates: Candidates, later_parts: Sequence[tuple[IntArray, IntArray]], count: int, measure: Measure
+) -> Guess:
+    """Complete the most promising codes with `later_parts`, and measure the best of those in full."""
+    rows = smallest(candidates.different[None], GUESSED_AMONG + 10 * count)[0]
+    slots = candidates.slots[rows]
+    different = candidates.different[rows] + sum(_different_bits(*part, slots) for part in later_parts)
+    best = slots[np.argsort(different)[: 2 * count]]
+    distances = measure(best)
+    order = np.argsort(distances)[:count]
+    return Guess(best[order], float(distances[order[-1]]))
 
 
 class AxesIndex:
