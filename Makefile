@@ -30,7 +30,7 @@ benchmarks: .venv-benchmarks/installed
 # FastReID and BoxMOT pin old libraries, and Torchreid declares nothing, so their needs are listed here.
 .venv-benchmarks/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-benchmarks
-	.venv-benchmarks/bin/pip install --quiet --editable ".[train,video,openvino]" cython faiss-cpu gdown setuptools trackers ultralytics
+	.venv-benchmarks/bin/pip install --quiet --editable ".[train,video,openvino,web]" cython faiss-cpu gdown httpx setuptools trackers ultralytics
 	.venv-benchmarks/bin/pip install --quiet filterpy lapx pandas platformdirs scikit-learn
 	.venv-benchmarks/bin/pip install --quiet --no-deps torchreid==0.2.5 fastreid==1.4.0 boxmot==25.0.0
 	touch $@

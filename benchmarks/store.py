@@ -27,8 +27,8 @@ from resight.store.writer import Writer, open_or_create, writing
 MILLION, SMALL, QUERIES, TOP = 1_000_000, 20_000, 100, 10
 GENERATED_AT_ONCE, CAMERAS = 40_000, 6
 FIRST_MOMENT = datetime(2026, 5, 4, tzinfo=UTC)
-# FAISS is timed when it probes each of these numbers of its lists.
-LISTS, PROBED = 512, (32, 64, 128, 256)
+# FAISS is timed with each of these: how many of its lists it probes, and how many vectors it measures.
+LISTS, SETTINGS = 512, ((64, 40), (128, 40), (256, 1000), (512, 1000))
 
 
 def _put(writer: Writer, vectors: FloatArray, first: int) -> None:
@@ -96,9 +96,7 @@ def _faiss(stored: FloatArray, kept: Path) -> Any:
         for some in np.array_split(stored, 20):
             codes.add(some)
         faiss.write_index(codes, str(kept))
-    index = faiss.IndexRefineFlat(faiss.read_index(str(kept)), faiss.swig_ptr(stored))
-    index.k_factor = 4
-    return index
+    return faiss.IndexRefineFlat(faiss.read_index(str(kept)), faiss.swig_ptr(stored))
 
 
 def million(inputs: Inputs) -> dict[str, Any]:
@@ -115,8 +113,8 @@ def million(inputs: Inputs) -> dict[str, Any]:
     for kind, asked in {"present": present, "absent": absent}.items():
         queries, ours = np.load(asked), job("store", "search_store", folder, asked)
         sides = {"resight": ours.answer}
-        for probed in PROBED:
-            faiss.extract_index_ivf(peer).nprobe = probed
+        for probed, measured in SETTINGS:
+            faiss.extract_index_ivf(peer).nprobe, peer.k_factor = probed, measured // TOP
             sides[f"faiss, {probed} lists"] = _timed(lambda q: ids[peer.search(q[None], TOP)[1][0]], queries)
         exact = ids[np.argpartition(-queries @ stored.T, TOP, axis=1)[:, :TOP]]
         sides["numpy"] = _timed(lambda q: ids[np.argpartition(stored @ -q, TOP)[:TOP]], queries[:6])

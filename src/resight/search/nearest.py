@@ -11,7 +11,7 @@ from resight.ranking.neighbours import smallest
 from resight.store import index
 from resight.store.store import Store
 
-SCANNED_AT_ONCE = 8192
+SCANNED_AT_ONCE, MEASURED_AT_ONCE = 8192, 128
 # A cosine from a product of matrices is this close to the same cosine worked out by itself.
 ROUNDING = 1e-5
 
@@ -63,7 +63,8 @@ def _batches(queries: FloatArray, slots: IntArray) -> list[FloatArray]:
 def _measure(store: Store, query: FloatArray, slots: IntArray) -> FloatArray:
     """The cosine distances from one query. Each is worked out by itself, so equal vectors tie."""
     distances, direction = np.empty(len(slots), np.float32), unit(query)
-    for some in chunks(len(slots), len(query) // 8 + 1):
+    for first in range(0, len(slots), MEASURED_AT_ONCE):
+        some = slice(first, first + MEASURED_AT_ONCE)
         vectors = store.vector_file.read(slots[some])
         distances[some] = 1 - np.vecdot(vectors, direction) / _lengths(vectors)
     return distances

@@ -33,8 +33,8 @@ BITS = sum(PART_BITS)
 # An item is ruled out once its count of different bits is this many standard deviations too high.
 DEVIATIONS = 2.5
 # A guess at the nearest items looks at this many codes, and ten more for each item asked for.
-GUESSED_AMONG = 1000
-CODED_AT_ONCE, COMPARED_WORDS = 8192, 1 << 15
+GUESSED_AMONG = 300
+CODED_AT_ONCE, COMPARED_WORDS = 8192, 1 << 16
 
 # Gives the cosine distances from the query to the items in some slots.
 Measure = Callable[[IntArray], FloatArray]
@@ -65,7 +65,8 @@ def _code_parts(vectors: FloatArray) -> list[IntArray]:
 
 def _different_bits(codes: IntArray, code: IntArray, slots: IntArray | None = None) -> IntArray:
     """The Hamming distance from `code` to each row of `codes`, or to the rows `slots`."""
-    distances, step = np.empty(len(codes if slots is None else slots), np.uint16), COMPARED_WORDS // len(code)
+    distances = np.empty(len(codes if slots is None else slots), np.min_scalar_type(64 * len(code)))
+    step = COMPARED_WORDS // len(code)
     # NumPy is slow along short rows. So the code is repeated instead of broadcast, and the counts of
     # neighbouring words are added in the top byte of one product.
     repeated = np.tile(code, (min(step, len(distances)), 1))
