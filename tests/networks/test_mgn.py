@@ -2,6 +2,7 @@ import pytest
 import torch
 from tiny import TINY
 
+import resight
 from resight.errors import ResightError
 from resight.networks.network import Descriptor
 from resight.networks.pooling import Pooling
@@ -34,8 +35,8 @@ def test_shapes_at_the_papers_size():
     shared = network.trunk(images)
     assert shared.shape[1:] == (1024, 24, 8)
     assert [branch(shared).shape[2:] for branch in network.branches] == [(12, 4), (24, 8), (24, 8)]
-    parts, gate = network(images)
-    assert (torch.cat(parts, 1).shape, gate.shape) == ((2, 2048), (2, 8))
+    assert network.gate.weigh.out_features == 8
+    assert torch.cat(full_size("mgn")[0](images).parts, 1).shape == (2, 2048)
 
 
 def test_stripes_are_pooled_top_first():
@@ -45,16 +46,45 @@ def test_stripes_are_pooled_top_first():
     assert [z.item() for z in Pooling("average")(rows, spans)] == [11.5, 3.5, 11.5, 19.5]
 
 
-def test_the_gate_scales_each_part_and_every_weight_gets_a_gradient():
+def first_losses(name, overrides=None):
+    images = torch.randn(8, 3, 64, 32, generator=torch.Generator().manual_seed(0))
     torch.manual_seed(0)
-    recipe = resolve_recipe("mgac", TINY)
-    network, images = build_network(recipe.network), torch.randn(8, 3, 64, 32)
-    terms = Objective(recipe, network.parts, 2)(network(images), torch.arange(8) // 4, stage=1)
-    terms["triplet"].backward(retain_graph=True)
+    recipe = resolve_recipe(name, TINY, overrides or {})
+    network = build_network(recipe.network)
+    objective = Objective(recipe, network.parts, 2, taught=True)
+    return network, objective(network(images), torch.arange(8) // 4, stage=1)
+
+
+def test_mga_starts_as_mgn_and_only_its_own_loss_trains_the_gate():
+    (_, ungated), (network, terms) = first_losses("mgn"), first_losses("mgac")
+    gate_loss = terms.pop("gate")
+    assert terms == ungated
+    sum(terms.values()).backward(retain_graph=True)
     assert network.gate.weigh.bias.grad is None
-    terms["identity"].backward()
-    assert all(parameter.grad.any() for parameter in network.gate.parameters())
-    assert network.gate.weigh.bias.grad.all()
+    gate_loss.backward()
+    # The loss is scale-free: it moves the weights against each other, and not all together.
+    gradient = network.gate.weigh.bias.grad
+    assert gradient.all() and gradient.sum().abs() < 1e-3 * gradient.abs().sum()
+
+
+def test_a_run_without_labels_has_no_gate_loss():
+    assert first_losses("mgac", {"loss.identity": 0, "loss.triplet": 0})[1] == {}
+
+
+def test_trained_weights_stay_away_from_0_and_1_and_differ_between_pictures(mgac_run, gallery):
+    weights = resight.load(mgac_run).outputs(sorted(gallery.iterdir()))["gate"]
+    assert 0.02 < weights.min() < weights.max() < 0.98
+    assert weights.std(axis=0).max() > 0.005
+
+
+def test_the_gate_scales_each_part_in_float32():
+    network, images = first_losses("mgac")[0], torch.randn(8, 3, 64, 32)
+    torch.nn.init.normal_(network.gate.weigh.weight)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert (
+            network.gate([torch.randn(2, network.gate.reductions[0][0].in_features)] * 3).dtype
+            == torch.float32
+        )
     vector, weights = Descriptor(network)(images)
     network.gate = None
     (ungated,) = Descriptor(network)(images)

@@ -18,7 +18,7 @@ def test_distances_match_scipy(metric, seed, count, width, offset):
     vectors = (random.normal(size=(count, width)) + offset).astype(np.float32)
     training = random.normal(size=(20, width)) * random.uniform(0.5, 2, width)
     covariance = np.cov(training.T)
-    shrunk = 0.9 * covariance + 0.1 * np.trace(covariance) / width * np.eye(width)
+    shrunk = 0.1 * covariance + 0.9 * np.trace(covariance) / width * np.eye(width)
     extra = {"VI": np.linalg.inv(shrunk)} if metric == "mahalanobis" else {}
     rows, columns = random.permutation(count), random.permutation(count)[: count // 2]
     wanted = cdist(vectors[rows], vectors[columns], metric, **extra)

@@ -28,6 +28,7 @@ def test_a_run_report_has_curves_with_and_without_reranking(mgac_run):
         "Validation, without re-ranking",
         "Validation, with k-reciprocal re-ranking",
         "Loss and its terms",
+        "The standard deviation of each weight between pictures",
     }
     assert wanted < set(headings(mgac_run / "report.html"))
 

@@ -88,3 +88,16 @@ def test_a_dataset_a_sixteenth_the_size_gets_a_quarter_of_the_others_share():
     sampler = IdentitySampler(labels, labels.astype(str), BatchSettings(identities=4), 0, (labels >= 64) * 1)
     seen = labels[np.concatenate([sampler.batch(step) for step in range(sampler.steps_per_epoch)])]
     assert ((seen < 64).sum(), (seen >= 64).sum()) == (256, 64)
+
+
+def test_an_occluder_hides_a_band_at_the_top_or_the_bottom():
+    torch.manual_seed(0)
+    pixels = torch.randint(256, (40, 40, 20, 3), dtype=torch.uint8)
+    clean, occluded = (
+        augment(pixels, AugmentSettings(flip=0, erase=0, occlude=chance)) for chance in (0, 0.5)
+    )
+    hidden = (clean != occluded).any(dim=1).any(dim=2)
+    touched = hidden[hidden.any(dim=1)]
+    assert 10 < len(touched) < 30
+    assert set(touched.sum(dim=1).tolist()) <= set(range(10, 23))
+    assert (touched[:, 0] != touched[:, -1]).all() and 0 < touched[:, 0].sum() < len(touched)

@@ -77,28 +77,48 @@ def test_search_ranks_by_the_models_scorer(p2g_run, query, gallery):
 
 @pytest.mark.parametrize("size", SIZES)
 @pytest.mark.parametrize("study", [mgac, bilinear])
-def test_arms_that_are_compared_get_equal_lengths(study, size):
+def test_all_arms_get_equal_lengths_and_every_claim_has_its_rows(study, size):
     plan = study.plan(size)
-    lengths = {(bool(arm.start), resolve_recipe(arm.recipe, arm.overrides).schedule) for arm in plan.arms}
-    assert len(lengths) == len({bool(arm.start) for arm in plan.arms})
-    rows = {row for rows in plan.tables.values() for row in rows}
-    assert {row.arm for row in rows} == {arm.name for arm in plan.arms}
-    assert {row for claim in plan.claims for row in (claim.better, claim.than)} <= rows
+    recipes = {arm.name: resolve_recipe(arm.recipe, arm.overrides) for arm in plan.arms}
+    assert len({recipe.schedule for recipe in recipes.values()}) == 1
+    assert {row.arm for row in plan.rows} == set(recipes)
+    assert {row for claim in plan.claims for row in (claim.better, claim.than)} <= set(plan.rows)
+    assert all(0 < recipes[row.arm].p2g.share < 1 for row in plan.rows if row.rerank == "walk")
 
 
 def test_a_study_pauses_goes_on_and_writes_its_findings(figures, tmp_path, monkeypatch, cli):
     monkeypatch.setattr(costs, "ROUNDS", 1)
-    assert not resight.study("mgac", figures, out=tmp_path, steps=2, overrides=TINY, stop_after=0)["finished"]
-    settings = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
-    printed = cli("study", "mgac", figures, "--out", tmp_path, "--steps", 2, *settings).out
+    tiny = TINY | {"network.conv5_width": 4, "optimizer.rate": 0.03}
+    assert not resight.study("mgac", figures, out=tmp_path, steps=4, overrides=tiny, stop_after=0)["finished"]
+    settings = [word for key, value in tiny.items() for word in ("--set", f"{key}={value}")]
+    printed = cli("study", "mgac", figures, "--out", tmp_path, "--steps", 4, "--seeds", 2, *settings).out
     results = json.loads((tmp_path / "results.json").read_text())
+
     mgn, mga, _ = results["tables"]["Without re-ranking"]
-    assert mga["mAP"] == pytest.approx(
-        resight.evaluate(figures, model=tmp_path / "mga", metric="euclidean").mAP, abs=0.03
-    )
+    alone = [
+        resight.evaluate(figures, model=tmp_path / run, metric="euclidean") for run in ("mga", "mga-seed-1")
+    ]
+    assert alone[0].fingerprint != alone[1].fingerprint
+    assert mga["mAP_by_seed"] == pytest.approx([each.mAP for each in alone], abs=0.03)
     assert results["claims"][0]["gain"] == pytest.approx(mga["mAP"] - mgn["mAP"])
+    assert results["claims"][0]["gain_by_seed"] == pytest.approx(
+        np.subtract(mga["mAP_by_seed"], mgn["mAP_by_seed"])
+    )
     assert mga["paper_mAP"] is None
-    assert "The gate raises mAP" in printed
-    assert "The gate raises mAP" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+    by_queries = {
+        row["label"]: row["mAP"] for row in results["tables"]["By kind of query, with cosine distance"]
+    }
+    assert by_queries["MGN, occluded"] < by_queries["MGN, clean"]
+    assert [column["queries"] for column in results["gate"]][:3] == [
+        "clean",
+        "legs hidden",
+        "upper body hidden",
+    ]
+    for text in ("The gate raises mAP", "by seed", "head cut off"):
+        assert text in printed
+        assert text in (tmp_path / "report.html").read_text(encoding="utf-8")
     with pytest.raises(ResightError, match="other files"):
         resight.study("bilinear", figures, out=tmp_path)
+    with pytest.raises(ResightError, match="--seeds is 0"):
+        resight.study("mgac", figures, out=tmp_path, seeds=0)

@@ -36,10 +36,8 @@ class GroupNetwork(Network):
 
     def maps(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The outputs of conv4 and of conv5."""
-        *early, conv5 = self.trunk
-        for stage in early:
-            images = stage(images)
-        return images, conv5(images)
+        conv4 = self.trunk.before_conv5(images)
+        return conv4, self.trunk[-1](conv4)
 
     def grouped(self, conv5: Tensor) -> list[Tensor]:
         """Each group's part of the vector."""

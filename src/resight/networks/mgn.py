@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 
+import torch
 from torch import Tensor, nn
 
 from resight.networks.backbone import Backbone, staged, without_stride
@@ -40,9 +41,11 @@ class MGN(Network):
             self.branches.append(staged(conv4=conv4, conv5=without_stride(conv5) if stripes else conv5))
         head = reduction if settings.relu else neck
         self.reductions = nn.ModuleList(head(backbone.channels, settings.width) for _ in PARTS)
-        self.gate = (
-            Gate(backbone.channels, settings.width, len(STRIPES), len(PARTS)) if settings.gate else None
-        )
+        self.gate = None
+        if settings.gate:
+            # With one seed, MGA's classifiers then start as MGN's do.
+            with torch.random.fork_rng(devices=[]):
+                self.gate = Gate(backbone.channels, settings.width, len(STRIPES), len(PARTS))
 
     def forward(self, images: Tensor) -> Features:
         shared = self.trunk(images)

@@ -18,6 +18,7 @@ class NetworkSettings(Settings):
     size: tuple[Side, Side] = (128, 64)
     fine_stage: Literal["conv4", "conv5"] = "conv5"
     conv5_blocks: int = Field(default=0, ge=0)
+    conv5_width: int = Field(default=0, ge=0)
     frozen_stages: int = Field(default=0, ge=0, le=5)
     bottleneck: Literal["plain", "depthwise", "bilinear"] = "plain"
     inner_residual: bool = True

@@ -11,7 +11,7 @@ from safetensors.torch import save
 from torch import Tensor
 
 from resight.errors import ResightError
-from resight.formats.model_info import ModelInfo
+from resight.formats.model_info import METADATA_KEY, ModelInfo
 from resight.networks.backbone import load_backbone
 from resight.networks.groups import GroupNetwork
 from resight.networks.mgn import MGN
@@ -19,14 +19,17 @@ from resight.networks.network import Network
 from resight.networks.settings import NetworkSettings
 
 
-def build_network(settings: NetworkSettings, pretrained: bool = True) -> Network:
+def build_network(
+    settings: NetworkSettings, pretrained: bool = True, trained: Mapping[str, Tensor] | None = None
+) -> Network:
+    """The network that the settings describe. The other arguments are those of `load_backbone`."""
     if settings.kind == "custom":
         raise ResightError(
             "A custom network exists only as a Python object. Pass it to resight.train(network=...) "
             "to train it, and use its run's model.onnx for everything else."
         )
     kind = MGN if settings.kind == "mgn" else GroupNetwork
-    return kind(load_backbone(settings, pretrained), settings)
+    return kind(load_backbone(settings, pretrained, trained), settings)
 
 
 def fingerprint(network: Network, settings: NetworkSettings) -> str:
@@ -50,6 +53,15 @@ def serialise_weights(network: Network, info: ModelInfo, half: bool) -> bytes:
         for name, tensor in network.state_dict().items()
     }
     return save(tensors, info.to_metadata())
+
+
+def is_resight_model(path: Path) -> bool:
+    """Whether `path` is a safetensors file that Resight wrote, and not, say, timm's weights."""
+    try:
+        with safe_open(path, "pt") as file:
+            return METADATA_KEY in (file.metadata() or {})
+    except (SafetensorError, OSError):
+        return False
 
 
 def read_weights(path: Path) -> tuple[dict[str, Tensor], ModelInfo]:

@@ -9,12 +9,13 @@ from resight.errors import check_choice
 
 METRICS = ("cosine", "euclidean", "sqeuclidean", "correlation", "mahalanobis")
 COVARIANCE_SAMPLE = 8192
-SHRINKAGE = 0.1
+# Chosen on held-out people. With little shrinkage, whitening magnifies directions that hold only noise.
+SHRINKAGE = 0.9
 BLOCK_CELLS = 1 << 23
 CHUNK_CELLS = 1 << 18
 
 
-def fit_whitening(vectors: FloatArray) -> FloatArray:
+def fit_whitening(vectors: FloatArray, shrinkage: float = SHRINKAGE) -> FloatArray:
     """The matrix W for which Mahalanobis distance is the Euclidean distance between rows of `x @ W`.
 
     The covariance is shrunk towards a multiple of the identity, so it has an inverse however few the vectors.
@@ -23,7 +24,7 @@ def fit_whitening(vectors: FloatArray) -> FloatArray:
     centred = vectors - vectors.mean(axis=0, dtype=np.float64)
     covariance = centred.T @ centred / max(len(vectors) - 1, 1)
     variance = np.trace(covariance) / width or 1.0
-    values, axes = np.linalg.eigh((1 - SHRINKAGE) * covariance + SHRINKAGE * variance * np.eye(width))
+    values, axes = np.linalg.eigh((1 - shrinkage) * covariance + shrinkage * variance * np.eye(width))
     return np.asarray(axes / np.sqrt(values))
 
 

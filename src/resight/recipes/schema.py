@@ -30,6 +30,7 @@ class AugmentSettings(Settings):
     tone: Share = 0.0
     blur: Share = 0.0
     blend: Share = 0.0
+    occlude: Share = 0.0
     erase: Share = 0.5
     splice: float = Field(default=0.0, ge=0, lt=1)
 
@@ -47,6 +48,7 @@ class LossSettings(Settings):
     contrastive_margin: Weight = 1.0
     pairwise: Weight = 0.0
     pairwise_scale: Positive = 16.0
+    gate: Weight = 1.0
     memory: Weight = 0.0
     memory_size: Count = 8192
     teacher: Positive = 10.0

@@ -1,6 +1,6 @@
 """The report of an evaluation: scores, curves, and the rankings behind them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +8,14 @@ import numpy as np
 
 from resight.arrays import IntArray
 from resight.data.splits import spread_sample
+from resight.embedding.model import Model
 from resight.evaluation.intervals import identity_interval
 from resight.evaluation.protocol import Protocol
 from resight.evaluation.scores import QueryScores, Result
 from resight.formats.embeddings import Embeddings
 from resight.ranking.neighbours import smallest
 from resight.ranking.rerankers import Ranking
+from resight.report.heat_maps import heat_maps
 from resight.report.page import write_page
 from resight.report.plots import Line, Plot, bar_plot, line_plot
 from resight.report.strips import Strip, Tile, gate_weights
@@ -31,13 +33,20 @@ def write_evaluation_report(
     first: Result,
     ranking: Ranking,
     camera_norm: bool,
+    models: Mapping[str, Model],
 ) -> None:
-    """Write the page. `first` is the result that heads it, which `embeddings` and `ranking` gave."""
+    """Write the page.
+
+    Args:
+        first: The result that heads it, which `embeddings` and `ranking` gave.
+        models: The models to draw heat maps for, by name.
+    """
     scores = first.queries
     chosen = {
         "examples": np.array(spread_sample(range(len(scores.items)), STRIPS)),
         "worst": np.argsort(scores.precisions, kind="stable")[:STRIPS],
     }
+    examples = [] if embeddings.paths is None else embeddings.paths[scores.items[chosen["examples"]]].tolist()
     write_page(
         path,
         "evaluation.html",
@@ -50,6 +59,7 @@ def write_evaluation_report(
         interval=identity_interval(scores.precisions, protocol.identities[scores.items]),
         results=[result.to_json() for result in results],
         plots=_plots(results),
+        heat_maps={name: maps for name, model in models.items() if (maps := heat_maps(model, examples))},
         **{kind: _strips(embeddings, protocol, ranking, scores, places) for kind, places in chosen.items()},
     )
 

@@ -36,13 +36,17 @@ def write_run_report(path: Path, name: str, history: History) -> None:
         plots.append(line_plot(title, lines, xlabel="epoch", ylabel="%"))
     logged = dict.fromkeys(key for line in history for key in line if key not in NOT_LOSSES)
     for title, keys in (
-        ("Loss and its terms", [key for key in logged if not key.startswith("gate")]),
-        ("The gate's mean weight for each part", [key for key in logged if key.startswith("gate")]),
+        ("Loss and its terms", [key for key in logged if not key.startswith(("gate ", "spread "))]),
+        ("The gate's mean weight for each part", [key for key in logged if key.startswith("gate ")]),
+        (
+            "The standard deviation of each weight between pictures",
+            [key for key in logged if key.startswith("spread ")],
+        ),
         ("Learning rate", ["rate"]),
     ):
         if keys:
             lines = [
-                Line(key.removeprefix("gate "), *series(history, key), n, n >= 7)
+                Line(key.removeprefix("gate ").removeprefix("spread "), *series(history, key), n, n >= 7)
                 for n, key in enumerate(keys)
             ]
             plots.append(line_plot(title, lines, xlabel="epoch"))

@@ -20,18 +20,23 @@ def with_interval(value: float, interval: Sequence[float], sign: str = "") -> st
 
 def study_tables(results: Mapping[str, Any]) -> list[list[list[str]]]:
     """Each table as rows of text, the first of which is its header."""
-    tables = []
+    tables, several = [], len(results["seeds"]) > 1
     for title, rows in results["tables"].items():
-        tables.append(
-            [[title, "rank-1 (95% interval)", "mAP (95% interval)", "paper's rank-1", "paper's mAP"]]
-        )
+        header = [title, "rank-1 (95% interval)", "mAP (95% interval)", *["mAP by seed"] * several]
+        tables.append([[*header, "paper's rank-1", "paper's mAP"]])
         for row in rows:
             measured = [with_interval(row[key], row[f"{key}_interval"]) for key in ("rank1", "mAP")]
             paper = [f"{100 * row[key]:.4g}" if row[key] else "–" for key in ("paper_rank1", "paper_mAP")]
-            tables[-1].append([row["label"], *measured, *paper])
-    claims = [
-        [c["claim"], with_interval(c["gain"], c["interval"], "+"), c["verdict"]] for c in results["claims"]
-    ]
+            tables[-1].append([row["label"], *measured, *[_each(row["mAP_by_seed"])] * several, *paper])
+    if results["gate"]:
+        tables.append(_gate_table(results["gate"]))
+    claims = []
+    for claim in results["claims"]:
+        gain, by_seed = (
+            with_interval(claim["gain"], claim["interval"], "+"),
+            _each(claim["gain_by_seed"], "+"),
+        )
+        claims.append([claim["claim"], gain, *[by_seed] * several, claim["verdict"]])
     costs = [
         [name, f"{value:,}" if isinstance(value, int) else f"{value:.2f}"]
         for name, value in results["costs"].items()
@@ -39,10 +44,23 @@ def study_tables(results: Mapping[str, Any]) -> list[list[list[str]]]:
     arms = [[name, f"{arm['step']:,}", f"{arm['seconds'] / 60:.1f}"] for name, arm in results["arms"].items()]
     return [
         *tables,
-        [["Claim", "gain in mAP (95% interval)", "verdict"], *claims],
+        [["Claim", "gain in mAP (95% interval)", *["by seed"] * several, "verdict"], *claims],
         [["Cost", "measured"], *costs],
         [["Arm", "steps", "minutes"], *arms],
     ]
+
+
+def _each(fractions: Sequence[float], sign: str = "") -> str:
+    return ", ".join(f"{100 * fraction:{sign}.1f}" for fraction in fractions)
+
+
+def _gate_table(columns: Sequence[Mapping[str, Any]]) -> list[list[str]]:
+    """A row for each part and a column for each kind of query: the mean weight ± its standard deviation."""
+    rows = [
+        [part, *(f"{column['mean'][part]:.2f} ± {column['spread'][part]:.2f}" for column in columns)]
+        for part in columns[0]["mean"]
+    ]
+    return [["The gate's weights", *(column["queries"] for column in columns)], *rows]
 
 
 def write_study_report(

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from resight.studies.costs import fastest_milliseconds, parameters
-from resight.studies.plan import Arm, Claim, Plan, Row
+from resight.studies.plan import REDUCED_ARM, Arm, Claim, Plan, Row
 from resight.studies.selection_cost import selection_jobs
 from resight.training.run import RECIPE
 
@@ -14,56 +14,32 @@ LOSSES: dict[str, dict[str, Any]] = {
     "cross-entropy": {"loss.contrastive": 0},
     "both": {},
 }
-REDUCED = {
-    "network.size": [128, 64],
-    "network.frozen_stages": 3,
-    "batch.identities": 8,
-    "optimizer.classifier_factor": 4.0,
-    "validation.on": "held-out",
-    "validation.share": 0.1,
-    "validation.times": 1,
-}
-STAGES: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-    "paper": (
-        {"validation.on": "test", "schedule.epochs": 80},
-        {"validation.on": "test", "schedule.epochs": 20},
-    ),
-    "reduced": (
-        REDUCED | {"schedule.steps": 400},
-        REDUCED | {"schedule.steps": 150, "p2g.freeze_trunk": True},
-    ),
-}
-WALKS = {
-    "walk": ("plain-both", {"p2g.groups": False, "p2g.hard_samples": False}),
-    "walk-hard": ("plain-both", {"p2g.groups": False}),
-    "walk-hard-groups": ("plain-both", {}),
-    "full": ("improved-both", {}),
+REDUCED = REDUCED_ARM | {"schedule.steps": 450}
+PAPER = {"validation.on": "test"}
+# These arms run both stages of the recipe, so their scorers learn from the first step.
+WALKS: dict[str, dict[str, Any]] = {
+    "walk": {"network.bottleneck": "plain", "network.groups": False, "p2g.hard_samples": False},
+    "walk-hard": {"network.bottleneck": "plain", "network.groups": False},
+    "walk-hard-groups": {"network.bottleneck": "plain"},
+    "full": {},
 }
 
 
 def plan(size: str) -> Plan:
-    first, second = STAGES[size]
+    shared = PAPER if size == "paper" else REDUCED
     arms, trunks = [], {}
     for loss, weights in LOSSES.items():
         for backbone, bottleneck in BACKBONES.items():
             name = f"{backbone}-{loss}"
-            arms.append(
-                Arm(
-                    name, "bilinear-p2g", first | weights | {"network.bottleneck": bottleneck, "p2g.share": 0}
-                )
-            )
+            alone = {"network.bottleneck": bottleneck, "network.groups": False, "p2g.share": 0}
+            arms.append(Arm(name, "bilinear-p2g", shared | weights | alone))
             paper = (89.86, 73.64) if name == "improved-both" else (None, None)
-            trunks[backbone, loss] = Row(
-                f"{backbone.title()} backbone, {loss}", name, "cosine", None, True, paper
-            )
-    arms += [
-        Arm(name, "bilinear-p2g", second | own | {"p2g.share": 1} | _bottleneck_of(start), start)
-        for name, (start, own) in WALKS.items()
-    ]
-    # The walk's own trunk, which has had as many steps as the rows that it is compared with.
-    baseline = Row("Baseline", "walk", "cosine", None, True)
-    walk = Row("Walk", "walk", "cosine", "walk", True)
-    hard = Row("Walk, hard samples", "walk-hard", "cosine", "walk", True, (None, 79.15))
+            trunks[backbone, loss] = Row(f"{backbone.title()} backbone, {loss}", name, "cosine", paper=paper)
+    arms += [Arm(name, "bilinear-p2g", shared | own) for name, own in WALKS.items()]
+    # The first walk's own trunk, so that the two rows differ by the walk alone.
+    baseline = Row("Baseline", "walk", "cosine")
+    walk = Row("Walk", "walk", "cosine", "walk")
+    hard = Row("Walk, hard samples", "walk-hard", "cosine", "walk", paper=(None, 79.15))
     unwalked = Row("All four groups, no walk", "walk-hard-groups", "cosine")
     groups = Row("Walk, hard samples, group fusion", "walk-hard-groups", "cosine", "walk", paper=(92.3, 82.5))
     full_unwalked, full = (
@@ -101,10 +77,6 @@ def plan(size: str) -> Plan:
         ],
         costs,
     )
-
-
-def _bottleneck_of(arm: str) -> dict[str, Any]:
-    return {"network.bottleneck": BACKBONES[arm.partition("-")[0]]}
 
 
 def costs(folder: Path) -> dict[str, float]:

@@ -7,16 +7,17 @@ import numpy as np
 
 from resight.embedding.files import load
 from resight.studies.costs import fastest_milliseconds, parameters
-from resight.studies.plan import Arm, Claim, Plan, Row
+from resight.studies.degraded import CONDITIONS
+from resight.studies.plan import CLEAN, REDUCED_ARM, Arm, Claim, Plan, Row
 
-REDUCED = {
-    "network.backbone": "resnet18.tv_in1k",
-    "network.size": [128, 64],
+REDUCED = REDUCED_ARM | {
+    "network.width": 128,
     "network.mirror": False,
-    "optimizer.classifier_factor": 10.0,
-    "schedule.steps": 1200,
-    "validation.on": "held-out",
-    "validation.times": 4,
+    "schedule.steps": 600,
+    # The gate learns to discount a hidden part only if the parts are centred and training hides some.
+    "network.relu": False,
+    "augment.occlude": 0.3,
+    "augment.erase": 0.25,
 }
 PAPER = {"validation.on": "test", "validation.times": 12}
 TABLE_6 = {
@@ -35,12 +36,26 @@ def plan(size: str) -> Plan:
     mgac = Row("MGAC (MGA, cosine)", "mga", "cosine", paper=(95.1, 88.2))
     mgn_reranked = Row("MGN, re-ranked", "mgn", "euclidean", "k-reciprocal", paper=(96.6, 94.2))
     reranked = {m: Row(f"MGA, re-ranked, {m}", "mga", m, "k-reciprocal", paper=p) for m, p in TABLE_6.items()}
+    by_queries, gate_claims = [], []
+    for queries in (CLEAN, *CONDITIONS):
+        ungated = Row(f"MGN, {queries}", "mgn", "cosine", queries=queries)
+        # The gate's loss trains the parts too. This row has that gain, but not the gain from weighing them.
+        equal = Row(
+            f"MGA with equal weights, {queries}", "mga", "cosine", queries=queries, equal_weights=True
+        )
+        gated = Row(f"MGA, {queries}", "mga", "cosine", queries=queries)
+        by_queries += [ungated, equal, gated]
+        gate_claims += [
+            Claim(f"MGA beats MGN on {queries} queries, by cosine", gated, ungated),
+            Claim(f"The gate's weights beat equal ones on {queries} queries", gated, equal),
+        ]
     return Plan(
         "MGAC: the gate and the distances",
         [Arm("mgn", "mgn", overrides), Arm("mga", "mgac", overrides)],
         {
             "Without re-ranking": [mgn, mga, mgac],
             "With k-reciprocal re-ranking": [mgn_reranked, *reranked.values()],
+            "By kind of query, with cosine distance": by_queries,
         },
         [
             Claim("The gate raises mAP", mga, mgn),
@@ -52,8 +67,10 @@ def plan(size: str) -> Plan:
                 for metric, row in reranked.items()
                 if metric != "cosine"
             ),
+            *gate_claims,
         ],
         costs,
+        gated_arm="mga",
     )
 
 

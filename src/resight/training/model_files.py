@@ -71,7 +71,8 @@ def write_model_files(
     folder: Path, step: TrainStep, training: dict[str, Any], pictures: Sequence[Picture]
 ) -> None:
     """Write the safetensors file, then the ONNX file, which is checked on some of `pictures`."""
-    # Weight decay takes unused weights down to denormal numbers, on which many CPUs are slow.
+    # Adam's decay takes the kernel of a unit that never fires down to denormal numbers within a few thousand
+    # steps, and many CPUs are slow on those.
     for tensor in filter(torch.is_floating_point, step.tensors()):
         tensor.masked_fill_(tensor.abs() < DECAYED, 0)
     info = replace(describe(step), training=training)

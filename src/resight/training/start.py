@@ -1,7 +1,7 @@
 """What a run starts from: its recipe, and either a backbone's weights or a trained model's."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,13 @@ from resight.formats.model_info import ModelInfo
 from resight.networks.backbone import backbone_normalisation
 from resight.networks.network import CustomNetwork, Network
 from resight.networks.settings import NetworkSettings
-from resight.networks.weights import build_network, load_weights, read_weights, stored_settings
+from resight.networks.weights import (
+    build_network,
+    is_resight_model,
+    load_weights,
+    read_weights,
+    stored_settings,
+)
 from resight.progress import log
 from resight.recipes.files import layered, read_recipe, recipe_names, resolve_recipe
 from resight.recipes.schema import Recipe
@@ -27,16 +33,27 @@ DEFINING_KEYS = ("kind", "gate", "bottleneck")
 
 @dataclass(frozen=True)
 class StartingModel:
-    """A trained model to fine-tune."""
+    """A trained model to fine-tune. With `stages_only`, another network takes just its trunk's stages."""
 
     path: Path
     weights: Mapping[str, Tensor]
     info: ModelInfo
+    stages_only: bool = False
 
     @classmethod
     def read(cls, source: str | Path) -> "StartingModel":
         path = weights_file(source)
         return cls(path, *read_weights(path))
+
+    @classmethod
+    def for_backbone(cls, settings: NetworkSettings) -> "StartingModel | None":
+        """The Resight model that `network.weights` names, or None if it names timm's weights."""
+        source = settings.weights
+        if source in ("pretrained", "random") or settings.kind == "custom":
+            return None
+        if source == "bundled" or Path(source).is_dir() or is_resight_model(Path(source)):
+            return replace(cls.read(source), stages_only=True)
+        return None
 
 
 def recipe_for(
@@ -82,6 +99,8 @@ def initial_network(
     recipe: Recipe, start: StartingModel | None, resuming: bool, custom: nn.Module | None = None
 ) -> Network:
     """A backbone's pretrained weights are fetched only if no checkpoint or model will replace them."""
+    if start and start.stages_only:
+        return build_network(recipe.network, pretrained=False, trained=start.weights)
     network: Network
     if custom is None:
         network = build_network(recipe.network, pretrained=not (resuming or start))

@@ -12,6 +12,7 @@ from resight.networks.network import Features, Network
 from resight.recipes.schema import Recipe
 from resight.training.acceleration.compiling import explain_compile_errors
 from resight.training.acceleration.cuda_graph import CudaGraphStep
+from resight.training.acceleration.map_cache import cached_maps
 from resight.training.acceleration.precision import training_precision
 from resight.training.acceleration.winograd import fast_convolutions
 from resight.training.data.augmentation import IMAGENET, Normalisation, augment
@@ -83,7 +84,8 @@ class TrainStep:
         mixed = torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
         with mixed, torch.set_grad_enabled(trains_network):
             targets = self._teacher(images) if self._teacher else None
-            with fast_convolutions(self.recipe, self.device):
+            cached_stages = 0 if self.recipe.optimizer.compile else self.recipe.network.frozen_stages
+            with fast_convolutions(self.recipe, self.device), cached_maps(self.network, cached_stages):
                 parts, gate = self._run_network(images)
 
         # Each process has seen its own share of the batch, and takes the losses over the whole.
@@ -106,10 +108,14 @@ class TrainStep:
         self._scaler.update()
 
     def _gate_statistics(self, gate: Tensor | None) -> dict[str, Tensor]:
+        """The mean of each part's weight over the batch, and its standard deviation between the pictures."""
         if gate is None:
             return {}
-        means = zip(self.network.parts, gate.float().mean(dim=0), strict=True)
-        return {f"gate {part.name}": mean for part, mean in means}
+        return {
+            f"{statistic} {part.name}": value
+            for statistic, values in (("gate", gate.mean(dim=0)), ("spread", gate.std(dim=0)))
+            for part, value in zip(self.network.parts, values, strict=True)
+        }
 
     def tensors(self) -> list[Tensor]:
         """The weights and buffers of the network and the objective."""
@@ -119,7 +125,16 @@ class TrainStep:
         return {name: part.state_dict() for name, part in self._stateful().items()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for name, part in self._stateful().items():
+        parts, adam = self._stateful(), self._optimizers["optimizer"]
+        if len(state["optimizer"]["param_groups"]) != len(adam.param_groups):
+            # The checkpoint is from release 0.4.0 or earlier. Its moments move to today's groups.
+            earlier = make_optimizers(
+                self.recipe, self.network, self.objective, self.precision, decay_all=True
+            )
+            earlier["optimizer"].load_state_dict(state["optimizer"])
+            adam.state.update(earlier["optimizer"].state)
+            del parts["optimizer"]
+        for name, part in parts.items():
             if state[name]:  # The scaler has a state only on hardware that trains in fp16.
                 part.load_state_dict(state[name])
 

@@ -93,7 +93,7 @@ def evaluate(
     target = report and output_path(report, ".html", ".htm")
     where = "embeddings" if isinstance(source, Embeddings) else str(source)
     results: list[Result] = []
-    headline = None
+    headline, models = None, {}
     for name, opened, embeddings in _embeddings_by_model(
         source, where, model, device, options, all_identities
     ):
@@ -104,6 +104,8 @@ def evaluate(
             protocol = labels.protocol()
         if target and protocol.identities.any():  # A ROC curve needs two people.
             options = replace(options, roc=True)
+        if name and opened:
+            models[name] = opened
         info = opened.info if opened else None
         for result, ranking in score_embeddings(scored, training, protocol, options, name, info):
             results.append(result)
@@ -121,7 +123,7 @@ def evaluate(
         from resight.report.evaluation import write_evaluation_report  # Matplotlib is slow to import.
 
         title = Path(where).resolve().name
-        write_evaluation_report(target, title, scored, protocol, results, first, ranking, camera_norm)
+        write_evaluation_report(target, title, scored, protocol, results, first, ranking, camera_norm, models)
     return Evaluation(
         **first.to_json(),
         ap=ap,

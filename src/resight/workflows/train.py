@@ -91,7 +91,7 @@ def train(
             Run(folder),
             distributed,
             deadline=deadline,
-            start=start,
+            start=start or StartingModel.for_backbone(resolved.network),
             teacher_model=teacher,
             custom_network=network,
             custom_loss=loss,

@@ -12,6 +12,8 @@ from resight.recipes.schema import AugmentSettings
 
 ERASED_AREA = (0.02, 0.4)
 ERASED_ASPECT = 3.33
+# The range of the share of a picture's height that an occluder hides.
+OCCLUDED_HEIGHT = (0.25, 0.55)
 # How many pixels tall a far-away person is.
 BLURRED_HEIGHT = (40, 96)
 
@@ -39,6 +41,8 @@ def augment(pixels: Tensor, settings: AugmentSettings, normalisation: Normalisat
     images = flip(images.permute(0, 3, 1, 2), settings.flip)
     if settings.shift or settings.zoom:
         images = _move(images, settings.shift, settings.zoom)
+    if settings.occlude:
+        images = _occlude(images, settings.occlude)
     if settings.blend:
         images = _blend(images, settings.blend)
     return _erase(images, settings.erase).contiguous(memory_format=torch.channels_last)
@@ -101,6 +105,18 @@ def _blend(images: Tensor, chance: float) -> Tensor:
     """Mixup (Zhang et al., 2018). The other picture makes up at most half, so that the label holds."""
     share = _uniform(images, 0, 0.5, 1, 1, 1) * (_uniform(images, 0, 1, 1, 1, 1) < chance)
     return images.lerp(images[torch.randperm(len(images), device=images.device)], share)
+
+
+def _occlude(images: Tensor, chance: float) -> Tensor:
+    """Hide the top or the bottom of some pictures behind enlarged background from another picture's edge."""
+    count, _, height, width = images.shape
+    top = int(torch.randint(height - height // 8, ()))
+    edges = images[torch.randperm(count, device=images.device), :, top : top + height // 4, : width // 5]
+    occluders = functional.interpolate(edges, (height, width), mode="bilinear")
+    share = _uniform(images, *OCCLUDED_HEIGHT, 1) * (_uniform(images, 0, 1, 1) < chance)
+    hidden = torch.arange(height, device=images.device) < share * height
+    hidden = torch.where(_uniform(images, 0, 1, 1) < 0.5, hidden, hidden.flip(1))
+    return torch.where(hidden[:, None, :, None], occluders, images)
 
 
 def _erase(images: Tensor, chance: float) -> Tensor:

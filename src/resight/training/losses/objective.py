@@ -38,7 +38,8 @@ class Objective(nn.Module):
     ):
         super().__init__()
         loss = recipe.loss
-        if not (any(getattr(loss, name) for name in LABEL_LOSSES) or recipe.p2g.share or custom or taught):
+        self._uses_labels = any(getattr(loss, name) for name in LABEL_LOSSES)
+        if not (self._uses_labels or recipe.p2g.share or custom or taught):
             raise ResightError(
                 "Every loss of the recipe has weight 0. Give --teacher MODEL, "
                 "or set one, such as loss.identity = 1."
@@ -65,10 +66,11 @@ class Objective(nn.Module):
             labels: Each picture's identity, shape (B,).
             targets: A teacher's vectors, shape (B, D).
         """
-        loss, parts = self.recipe.loss, [part.float() for part in features.gated()]
-        # On gated parts the triplet loss shuts the gate, since shrinking all distances lowers it.
-        global_parts = [part.float() for part in features.parts[: self.globals]]
-        vectors, terms = torch.cat(parts, dim=1), {}
+        # A loss on one part comes before the gate. After it, the part's weight would only be a softmax
+        # temperature, or a way to shrink all distances. The parts compete in `vectors`, the model's output.
+        loss, parts = self.recipe.loss, [part.float() for part in features.parts]
+        global_parts, gated = parts[: self.globals], [part.float() for part in features.gated()]
+        vectors, terms = torch.cat(gated, dim=1), {}
         if loss.identity:
             terms["identity"] = loss.identity * self._identity_loss(parts, labels)
         if loss.triplet:
@@ -79,6 +81,8 @@ class Objective(nn.Module):
             terms["contrastive"] = loss.contrastive * torch.stack(each).mean()
         if loss.pairwise:
             terms["pairwise"] = loss.pairwise * metric.pairwise(vectors, labels, loss.pairwise_scale)
+        if loss.gate and features.gate is not None and self._uses_labels:
+            terms["gate"] = loss.gate * metric.pairwise(vectors, labels, loss.pairwise_scale)
         if self.memory is not None:
             terms["memory"] = loss.memory * self.memory(vectors, labels)
         if targets is not None:
@@ -89,7 +93,7 @@ class Objective(nn.Module):
             if not isinstance(terms["custom"], Tensor) or terms["custom"].ndim:
                 raise ResightError("A custom loss must return one number, as a tensor. End it with .mean().")
         if self.scorer is not None:
-            logits = self.scorer(parts)
+            logits = self.scorer(gated)
             terms["pair"] = p2g.pair_loss(logits, labels)
             if stage == 2:
                 images = self.recipe.batch.images

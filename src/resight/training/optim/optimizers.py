@@ -13,11 +13,14 @@ from resight.training.optim.muon import Muon, suits_muon
 
 
 def make_optimizers(
-    recipe: Recipe, network: Network, objective: Objective, precision: torch.dtype
+    recipe: Recipe, network: Network, objective: Objective, precision: torch.dtype, decay_all: bool = False
 ) -> dict[str, torch.optim.Optimizer]:
     """Adam or one of its variants, and Muon for the kernels if the recipe asks, by their checkpoint keys.
 
     Each parameter group has a `base_rate`, which the schedule's factor multiplies.
+
+    Args:
+        decay_all: Group the parameters as releases up to 0.4.0 did, to read their checkpoints.
     """
     settings = recipe.optimizer
     factors = dict.fromkeys([*network.parameters(), *objective.parameters()], 1.0)
@@ -35,8 +38,14 @@ def make_optimizers(
         ]
 
     kernels = {p for p in network.parameters() if settings.kind == "muon" and suits_muon(p)}
-    adam = (torch.optim.Adam if settings.kind in ("adam", "amsgrad") else torch.optim.AdamW)(
-        groups([p for p in factors if p not in kernels]),
+    decays_in_gradient = settings.kind in ("adam", "amsgrad")
+    # Adam adds the decay to the gradient and normalises the sum. A scale that the loss barely depends on,
+    # such as a neck's or the bilinear γ, would then fall to zero at the full learning rate.
+    spared = [p for p in factors if p.ndim <= 1 and decays_in_gradient and not decay_all]
+    spared_groups = [group | {"weight_decay": 0.0} for group in groups(spared)] if spared else []
+    elsewhere = kernels.union(spared)
+    adam = (torch.optim.Adam if decays_in_gradient else torch.optim.AdamW)(
+        groups([p for p in factors if p not in elsewhere]) + spared_groups,
         weight_decay=settings.weight_decay,
         amsgrad=settings.kind == "amsgrad",
         fused=True,
