@@ -21,6 +21,7 @@ from benchmarks import (
     video,
 )
 from benchmarks.inputs import Inputs
+from benchmarks.papers import shrinkage
 from benchmarks.pipelines import trackers
 
 BENCHMARKS = {
@@ -31,6 +32,7 @@ BENCHMARKS = {
         ranking.reranking_at_scale,
         ranking.rerankers,
         ranking.search_rerank,
+        shrinkage.mahalanobis_shrinkage,
         unseen.unseen,
         adaptation.adaptation,
         unseen.camera_norm_cost,
@@ -83,6 +85,7 @@ NEEDS = {
     "adaptation": "unseen",
     "unseen": "unseen",
     "search-rerank": "unseen",
+    "mahalanobis-shrinkage": "unseen",
     "pets-search": "video",
     "reading": "video",
     "tracking": "mot15",

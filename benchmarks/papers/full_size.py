@@ -20,7 +20,7 @@ RUNS = (
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.full_size", description=__doc__)
+    parser = argparse.ArgumentParser("python -m benchmarks.papers.full_size", description=__doc__)
     parser.add_argument("market", type=Path, help="the folder Market-1501-v15.09.15")
     parser.add_argument("cuhk03", type=Path, help="CUHK03-NP's folder `detected`, or a CSV file")
     parser.add_argument("--out", type=Path, default=Path("runs/full-size"), help="where the runs are kept")

@@ -1,0 +1,1 @@
+"""The papers' recipes at full size, and the choices that the papers leave open."""
