@@ -11,6 +11,7 @@ import resight
 from benchmarks.inputs import Inputs
 from benchmarks.measuring import RESIGHT, agree, headline, job, race, run
 from resight.embedding.files import weights_file
+from resight.formats.model_info import ModelInfo
 from resight.ranking.distances import unit
 
 
@@ -68,16 +69,24 @@ def _check_alike(vectors: Any, others: Any, within: float) -> float:
 
 
 def mgac_int8(inputs: Inputs) -> dict[str, Any]:
-    """Each side averages a picture with its mirror image. Training changes no speed, so two steps will do."""
-    folder, int8 = inputs.work / "mgac", inputs.work / "mgac-int8.onnx"
+    """Each side averages a picture with its mirror image. Training changes no speed, so there is none."""
+    import torch
+
+    from resight.embedding.torch_backend import place, torch_model
+    from resight.export.writing import write_model
+    from resight.networks.weights import build_network
+    from resight.recipes.files import resolve_recipe
+
+    settings, crops, int8 = resolve_recipe("mgac").network, inputs.crops(8), inputs.work / "mgac-int8.onnx"
+    torch.manual_seed(0)
+    network = build_network(settings).eval()
+    info = ModelInfo("mgac", settings.size, network.parts, mirror=True, outputs=network.outputs)
     if not int8.exists():
-        resight.train(inputs.market, "mgac", out=folder, steps=2, overrides={"batch.identities": 2})
-        resight.export(folder, int8, int8=True)
-    crops = inputs.crops(16)
+        write_model(int8, network, info, crops, "int8")
     models = {
         "int8": resight.load(int8, device="cpu"),
         "int8, openvino": resight.load(int8, device="openvino"),
-        "eager fp32": resight.load(folder / "model.safetensors", device="cpu"),
+        "eager fp32": torch_model(place(network, torch.device("cpu")), info),
     }
     seconds, vectors = race({name: partial(model.embed, crops) for name, model in models.items()})
     return {
