@@ -154,9 +154,8 @@ def _open(source: Path | bytes, options: Any, device: str) -> Any:
         return onnxruntime.InferenceSession(source, options, [CPU_PROVIDER])
     kind, _, number = device.partition(":")
     if kind == "cuda" and hasattr(onnxruntime, "preload_dlls"):
-        with redirect_stdout(
-            io.StringIO()
-        ):  # It finds CUDA's libraries in pip's packages, and prints advice.
+        # This finds CUDA's libraries in pip's packages. Its advice would spoil the output of --json.
+        with redirect_stdout(io.StringIO()):
             onnxruntime.preload_dlls()
     settings = PROVIDER_OPTIONS.get(kind, {}) | ({"device_id": number} if number else {})
     providers = [(PROVIDERS[kind], settings), CPU_PROVIDER]

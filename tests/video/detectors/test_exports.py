@@ -11,7 +11,9 @@ from PIL import Image
 from scenes import save_graph
 
 from resight import ResightError
+from resight.embedding import onnx_backend
 from resight.video.detector import load_detector
+from resight.video.detectors import opening
 
 RED, BLUE = 204, 51
 PICTURE = Image.new("RGB", (256, 128), (RED, 0, BLUE))
@@ -45,8 +47,8 @@ def table(rows, row, values):
     return whole
 
 
-def assert_found(path, score, box=BOX):
-    found = load_detector(path).detect(PICTURE, scale=0.5)
+def assert_found(path, score, box=BOX, device="auto"):
+    found = load_detector(path, device=device).detect(PICTURE, scale=0.5)
     np.testing.assert_allclose(found.corners, [box], atol=0.1)
     np.testing.assert_allclose(found.scores, [score], atol=0.01)
 
@@ -131,3 +133,39 @@ def test_what_is_no_detector_is_refused_with_the_cause(tmp_path, toy):
     }.items():
         with pytest.raises(ResightError, match=cause):
             load_detector(path)
+
+
+@pytest.fixture
+def one_box(tmp_path):
+    return graph(tmp_path / "d.onnx", {"output": table(10, 0, [32, 8, 64, 56, 0.9, 0])}, {})
+
+
+def test_openvino_finds_the_same_box(one_box):
+    if not opening.runs_onnx("openvino"):
+        pytest.skip("OpenVINO is not installed")
+    assert_found(one_box, 0.9, device="openvino")
+
+
+def test_a_detector_keeps_to_the_cpu_where_it_cannot_reach_the_gpu(one_box, monkeypatch):
+    monkeypatch.setattr(onnx_backend, "installed_providers", lambda: [])
+    monkeypatch.setattr(opening, "torch_may_reach", lambda device: device == "mps")
+    assert_found(one_box, 0.9, device="mps")
+    with pytest.raises(ResightError, match="cuda is not available"):
+        load_detector(one_box, device="cuda")
+
+
+def test_auto_tries_a_gpu_for_the_detector_and_survives_its_failure(one_box, monkeypatch):
+    tried, real = [], onnx_backend._open
+
+    def open_session(source, options, device):
+        tried.append(device)
+        if device != "cpu":
+            raise RuntimeError("no driver")
+        return real(source, options, device)
+
+    monkeypatch.setattr(onnx_backend, "installed_providers", lambda: ["CUDAExecutionProvider"])
+    monkeypatch.setattr(onnx_backend, "_open", open_session)
+    assert_found(one_box, 0.9)
+    assert tried == ["cuda", "cpu"]
+    with pytest.raises(ResightError, match="no driver"):
+        load_detector(one_box, device="cuda")
