@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import (
     adaptation,
     calibration,
+    cluster,
     embedding,
     frames,
     live,
@@ -62,6 +63,8 @@ BENCHMARKS = {
         video.video_speed,
         live.live_cameras,
         live.live_soak,
+        cluster.ray_overhead,
+        cluster.commit_rate,
     )
 }
 
@@ -88,6 +91,8 @@ NEEDS = {
     "mahalanobis-shrinkage": "unseen",
     "pets-search": "video",
     "reading": "video",
+    "ray-overhead": "video",
+    "commit-rate": "video",
     "tracking": "mot15",
     "mixed-devices": "unseen",
     "trackers": "detector",

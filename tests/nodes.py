@@ -1,4 +1,4 @@
-"""A Ray cluster of two one-core nodes on loopback."""
+"""A Ray cluster of two one-core nodes on loopback. The second claims to have a GPU."""
 
 import os
 import tempfile
@@ -24,8 +24,9 @@ def two_nodes():
                     "enable_worker_prestart": False,
                     "prestart_worker_first_driver": False,
                 }
+                config |= {"health_check_period_ms": 1000, "health_check_failure_threshold": 3}
                 cluster.add_node(resources={"TPU": 0}, _system_config=config)
-                cluster.add_node(resources={"TPU": 0})
+                cluster.add_node(resources={"TPU": 0}, num_gpus=1)
             yield cluster
         finally:
             cluster.shutdown()

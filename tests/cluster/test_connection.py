@@ -1,8 +1,10 @@
 import os
 import socket
+import socketserver
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from ipaddress import ip_address
 from pathlib import Path
@@ -85,6 +87,21 @@ def test_a_dead_address_is_refused_before_a_store_is_made(cli, query, tmp_path):
         outcome = cli("gallery", "add", tmp_path / "store", query, "--ray", address)
     assert (outcome.status, (tmp_path / "store").exists()) == (2, False)
     assert f"No Ray cluster answers at {address}" in outcome.err
+
+
+def test_another_kind_of_server_is_refused(cli, query, tmp_path):
+    class Refusing(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(100)
+            self.request.sendall(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        outcome = cli(
+            "embed", query, "-o", tmp_path / "out.npz", "--ray", f"127.0.0.1:{server.server_address[1]}"
+        )
+    assert outcome.status == 2
+    assert "another kind of server" in outcome.err
 
 
 @pytest.mark.parametrize("address", ["", "head", ":6379", "head:port", "head:99999", "ray://head:10001"])

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import numpy as np
@@ -148,6 +149,24 @@ def test_each_bad_file_fails_alone(cluster, tmp_path, monkeypatch):
     assert str(crashes).startswith(f"{files[1]} crashed its worker 2 times")
     assert str(raises).startswith(f"{files[2]} failed on") and "ValueError" in str(raises)
     assert str(stale).startswith(f"{files[3]} is missing, unreadable or shorter on the workers")
+
+
+def test_workers_get_their_gpus_and_outlive_a_lost_node(cluster):
+    """It ends the second node."""
+
+    def report_gpus(models, names):
+        gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
+        yield gpus, False
+        while gpus:
+            time.sleep(1)
+        yield "finished", True
+
+    with connected(cluster.address), worker_pool(2, {}, "cpu") as workers:
+        task = Task(report_gpus, ["video"], lambda name: [name])
+        workers.submit(task)
+        assert workers.next_result() == (task, "0")
+        cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
+        assert [workers.next_result()[1] or None for _ in range(2)] == [None, "finished"]
 
 
 def test_a_worker_with_another_resight_is_refused(cluster, query, toy, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import services, worker
+from ray._private import ray_constants, services, worker
 from ray.exceptions import AuthenticationError
 from ray.job_config import JobConfig
 
@@ -19,6 +19,9 @@ from resight.cluster.instance import omit, private_instance, without_contacts
 from resight.errors import ResightError
 
 SECONDS_TO_ANSWER = 5
+# Ray's head speaks HTTP/2, in which both sides begin with a frame of settings. Its type is the fourth byte.
+SETTINGS = b"\0\0\0\4\0\0\0\0\0"
+GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + SETTINGS
 
 
 @contextmanager
@@ -56,6 +59,9 @@ def _join(address: str) -> None:
                 "--ray auto finds no Ray cluster on this machine. Give the head node's HOST:PORT, or `local`."
             ) from error
     _check_answers(address)
+    join = f"Join this machine to the cluster with `ray start --address {address}`."
+    if not services.find_node_ids():
+        raise ResightError(f"No Ray node runs on this machine, and the command needs one. {join}")
     try:
         _init(address)
     except AuthenticationError as error:
@@ -64,14 +70,12 @@ def _join(address: str) -> None:
             "~/.ray/auth_token here, or set RAY_AUTH_MODE as it is set there."
         ) from error
     except (ConnectionError, RuntimeError, ValueError) as error:
-        raise ResightError(
-            f"{address} cannot be used as a Ray cluster: {error.__cause__ or error} Give the port that `ray "
-            f"start --head` printed, and join this machine with `ray start --address {address}` first."
-        ) from error
+        cause = " ".join(str(error.__cause__ or error).partition("Traceback")[0].split())
+        raise ResightError(f"The Ray cluster at {address} cannot be used: {cause} {join}") from error
 
 
 def _check_answers(address: str) -> None:
-    """Ray would keep trying a dead address for minutes."""
+    """Ray would keep trying a wrong address for minutes."""
     try:
         parts = urlsplit(f"//{address}")
         host, port = parts.hostname, parts.port
@@ -83,10 +87,15 @@ def _check_answers(address: str) -> None:
             "10.0.0.5:6379, on a machine of the cluster; or `local` for a private instance."
         )
     try:
-        socket.create_connection((host, port), SECONDS_TO_ANSWER).close()
+        with socket.create_connection((host, port), SECONDS_TO_ANSWER) as connection:
+            if not ray_constants.env_bool("RAY_USE_TLS", False):
+                connection.sendall(GREETING)
+                if connection.recv(len(SETTINGS))[3:4] != SETTINGS[3:4]:
+                    raise ConnectionError("another kind of server does")
     except (OSError, UnicodeError) as error:
         raise ResightError(
-            f"No Ray cluster answers at {address} ({error}). Check the address, or give --ray local."
+            f"No Ray cluster answers at {address} ({error}). Give the address that `ray start --head` "
+            "printed, or --ray local."
         ) from error
 
 
