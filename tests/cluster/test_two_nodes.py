@@ -151,8 +151,16 @@ def test_each_bad_file_fails_alone(cluster, tmp_path, monkeypatch):
     assert str(stale).startswith(f"{files[3]} is missing, unreadable or shorter on the workers")
 
 
+def test_a_worker_with_another_resight_is_refused(cluster, query, toy, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "installation_hash", lambda: "newer")
+    store = Gallery(tmp_path / "store")
+    with pytest.raises(ResightError, match="has another version of Resight"):
+        store.add(query, model=toy, ray=cluster.address)
+    assert store.items() == []
+
+
 def test_workers_get_their_gpus_and_outlive_a_lost_node(cluster):
-    """It ends the second node."""
+    """It ends the second node, and so comes last."""
 
     def report_gpus(models, names):
         gpus = os.environ.get("CUDA_VISIBLE_DEVICES")
@@ -167,11 +175,3 @@ def test_workers_get_their_gpus_and_outlive_a_lost_node(cluster):
         assert workers.next_result() == (task, "0")
         cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
         assert [workers.next_result()[1] or None for _ in range(2)] == [None, "finished"]
-
-
-def test_a_worker_with_another_resight_is_refused(cluster, query, toy, tmp_path, monkeypatch):
-    monkeypatch.setattr(pool, "installation_hash", lambda: "newer")
-    store = Gallery(tmp_path / "store")
-    with pytest.raises(ResightError, match="has another version of Resight"):
-        store.add(query, model=toy, ray=cluster.address)
-    assert store.items() == []
