@@ -1,7 +1,12 @@
 import numpy as np
+import pytest
+from footage import film
 from scenes import figure
 
+from resight import Gallery
+from resight.ingest import relabelling
 from resight.ingest.linking import Passage, continuations
+from resight.store.store import Store
 
 
 def walk(who, start, left, speed):
@@ -22,3 +27,12 @@ def test_a_stranger_a_late_return_and_an_empty_file_are_not_linked():
     assert continuations(earlier, [walk(1, 62, 260, 40)]) == []
     assert continuations(earlier, [walk(0, 90, 200, 40)]) == []
     assert continuations(earlier, []) == continuations([], earlier) == []
+
+
+def test_a_store_of_the_bundled_model_links_by_its_stored_vectors(tmp_path, monkeypatch):
+    monkeypatch.setattr(relabelling, "open_crop", lambda _: pytest.fail("a crop was embedded again"))
+    store = Gallery(tmp_path / "store")
+    for second, frames in enumerate((10, 11)):
+        boxes = film(tmp_path / f"{second}.mp4", {1: (1, frames)})
+        store.add(boxes.with_suffix(".mp4"), boxes=boxes, camera="door", start=f"2026-05-04T09:30:0{second}Z")
+    assert Store(store.path).links() == [tuple(item.id for item in store.items())]

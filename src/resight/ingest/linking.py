@@ -20,10 +20,15 @@ RECENT_BOXES = 8
 
 
 class Passage(NamedTuple):
-    """A track's crops, and its path: rows (N, 5) of corners after a second on a clock that files share."""
+    """A track's crops, and its path: rows (N, 5) of corners after a second on a clock that files share.
+
+    Attributes:
+        vectors: Those that the linking model gave the crops, if they are known. No crops are then needed.
+    """
 
     path: FloatArray
     crops: Sequence[Image.Image]
+    vectors: FloatArray | None = None
 
 
 def continuations(earlier: Sequence[Passage], later: Sequence[Passage]) -> list[tuple[int, int]]:
@@ -50,4 +55,7 @@ def _motion_evidence(earlier: FloatArray, later: FloatArray) -> float:
 
 
 def _appearances(passages: Sequence[Passage]) -> FloatArray:
-    return unit(np.stack([unit(linking_model().embed(each.crops)).mean(axis=0) for each in passages]))
+    vectors = [
+        linking_model().embed(each.crops) if each.vectors is None else each.vectors for each in passages
+    ]
+    return unit(np.stack([unit(each).mean(axis=0) for each in vectors]))

@@ -100,6 +100,7 @@ def _nearby(writer: Writer, video: Recording, condition: str) -> list[Recording]
 
 def _link(writer: Writer, earlier: Recording, later: Recording) -> None:
     from resight.ingest.linking import LONGEST_GAP, LONGEST_OVERLAP, Passage, continuations  # It needs PyAV.
+    from resight.video.tracking import linking_model
 
     assert earlier.start and later.start
     join = (later.start - earlier.start).total_seconds()
@@ -110,6 +111,9 @@ def _link(writer: Writer, earlier: Recording, later: Recording) -> None:
 
     def passages(tracks: Sequence[Entry], shift: float) -> list[Passage]:
         clock = np.array([shift, 0, 0, 0, 0])
+        # Embedding the crops again would be most of a writer's work.
+        if writer.store.model.info.fingerprint == linking_model().info.fingerprint:
+            return [Passage(track.boxes + clock, [], track.vectors) for track in tracks]
         return [Passage(track.boxes + clock, list(map(open_crop, track.crops))) for track in tracks]
 
     if ending and beginning:
