@@ -79,6 +79,7 @@ parser.add_argument("--video", type=Path, help="PETS 2009 S2L1, as OpenCV's vtes
 parser.add_argument("--boxes", type=Path, help="its true boxes, PETS2009-S2L1.xml")
 parser.add_argument("--mot15", type=Path, help="a folder with TUD-Campus, TUD-Stadtmitte and ETH-Sunnyday")
 parser.add_argument("--detector", type=Path, help="YOLOX-nano as an ONNX file")
+parser.add_argument("--vectors", type=int, default=Inputs.vectors, help="for reranking-at-scale")
 parser.add_argument("--minutes", type=float, default=10, help="of training, for each side")
 parser.add_argument(
     "--work", type=Path, default=Path("runs/benchmarks"), help="where models and vectors are kept"

@@ -26,6 +26,7 @@ class Inputs:
     unseen: Path | None = None
     mot15: Path | None = None
     detector: Path | None = None
+    vectors: int = 190_000
 
     def crops(self, count: int) -> list[Path]:
         return [

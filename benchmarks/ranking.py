@@ -49,7 +49,7 @@ def reranking(inputs: Inputs) -> dict[str, Any]:
 
 
 def reranking_at_scale(inputs: Inputs) -> dict[str, Any]:
-    random, count, path = np.random.default_rng(0), 190_000, inputs.work / "generated.npz"
+    random, count, path = np.random.default_rng(0), inputs.vectors, inputs.work / "generated.npz"
     seeds = resight.Embeddings.load(inputs.embedded(inputs.imported_osnet()))
     vectors, identities = next(people(seeds, count, count))
     splits = np.where(random.random(count) < 0.175, "query", "gallery")

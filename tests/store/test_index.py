@@ -54,6 +54,15 @@ def test_different_bits_are_counted_across_chunks(monkeypatch, bits):
     assert (index._different_bits(codes, codes[7], slots) == wanted[slots]).all()
 
 
+def test_a_query_that_is_near_to_nothing_keeps_only_the_likeliest_items(tmp_path, monkeypatch):
+    monkeypatch.setattr(index, "MOST_KEPT", (2000, 500, 40))
+    query, *others = unit(np.random.default_rng(0).normal(size=(3000, 512)))
+    stored, codes = np.array([*others, unit(query + others[0])]), index.Index(tmp_path)
+    codes.write(0, stored)
+    shortlist = codes.shortlist(query, np.arange(3000), 10, (1 - stored @ query).__getitem__)
+    assert (len(shortlist) < 100, shortlist[-1]) == (True, 2999)
+
+
 def test_the_planes_are_those_of_stored_indexes(tmp_path):
     index.Index(tmp_path).write(0, np.arange(-9.0, 15.0)[None] ** 3)
     code = b"".join(path.read_bytes() for path in sorted(tmp_path.iterdir()))

@@ -20,6 +20,7 @@ from resight.store import index
 from resight.store.memo import Sample
 from resight.store.selection import Selection
 from resight.store.store import Store
+from resight.store.vectors import READ_SINGLY
 
 # About this many vectors are sampled in all, but no fewer from a camera than its mean needs.
 SAMPLE, FEWEST_PER_CAMERA = 8192, 200
@@ -101,11 +102,13 @@ class CameraBiases:
 
     def _nearest_among(self, queries: FloatArray, count: int, slots: IntArray) -> list[IntArray]:
         unlikeness = np.empty((len(queries), len(slots)), np.float32)
-        matrix = self._store.vector_file.matrix(len(self._cameras.numbers))
+        file, cameras = self._store.vector_file, self._cameras.numbers[slots]
+        # A few scattered rows are quicker to read than to map.
+        rows = file.read if len(slots) <= READ_SINGLY else file.matrix(len(self._cameras.numbers)).__getitem__
         for number, name in enumerate(self._cameras.names.tolist()):
-            columns = np.flatnonzero(self._cameras.numbers[slots] == number)
+            columns = np.flatnonzero(cameras == number)
             for some in chunks(len(columns), queries.shape[1]):
-                vectors = matrix[slots[columns[some]]]
+                vectors = rows(slots[columns[some]])
                 unlikeness[:, columns[some]] = -_likeness(queries, vectors, self._biases[name])
         return list(slots[smallest(unlikeness, count)])
 

@@ -32,9 +32,11 @@ PART_BITS = (128, 384, 1536)
 BITS = sum(PART_BITS)
 # An item is ruled out once its count of different bits is this many standard deviations too high.
 DEVIATIONS = 2.5
+# After each part, at most about this many of the likeliest items go on, which bounds a query's time.
+MOST_KEPT = (250_000, 30_000, 1500)
 # A guess at the nearest items looks at this many codes, and ten more for each item asked for.
 GUESSED_AMONG = 300
-CODED_AT_ONCE, COMPARED_WORDS = 8192, 1 << 16
+CODED_AT_ONCE, COMPARED_WORDS, MOST_UNMAPPED = 8192, 1 << 16, 200
 
 # Gives the cosine distances from the query to the items in some slots.
 Measure = Callable[[IntArray], FloatArray]
@@ -86,11 +88,14 @@ class Candidates(NamedTuple):
     slots: IntArray
     different: IntArray
 
-    def within(self, bits: int, distance: float) -> "Candidates":
-        """Those that may be within this cosine distance of the query, once `bits` bits are compared."""
-        chance = math.acos(np.clip(1 - distance, -1, 1)) / math.pi
+    def within(self, part: int, distance: float, count: int) -> "Candidates":
+        """Those that may be within this cosine distance of the query, going by the parts up to `part`."""
+        bits, chance = sum(PART_BITS[: part + 1]), math.acos(np.clip(1 - distance, -1, 1)) / math.pi
         limit = math.ceil(bits * chance + DEVIATIONS * math.sqrt(bits * chance * (1 - chance)))
         rows = np.flatnonzero(self.different <= limit)
+        if len(rows) > (most := MOST_KEPT[part] + count):
+            limit = int(np.searchsorted(np.bincount(self.different[rows]).cumsum(), most))
+            rows = np.flatnonzero(self.different <= limit)
         return Candidates(self.slots[rows], self.different[rows])
 
 
@@ -122,25 +127,27 @@ class Index:
     def shortlist(self, query: FloatArray, slots: IntArray, count: int, measure: Measure) -> IntArray:
         """Those of the ascending `slots` that may be among the `count` nearest, still ascending.
 
-        A guess at the nearest items sets a distance that the true ones cannot exceed. Every item whose code
-        allows that distance is kept, so a hard query costs time rather than recall.
+        A guess at the nearest items sets a distance that the true ones cannot exceed, and the items whose
+        codes allow that distance are kept. So a query that is near to nothing takes longer.
         """
-        end = int(slots[-1]) + 1
+        end, mapped = int(slots[-1]) + 1, min(file.mapped_rows for file in self.files)
+        # Mapping the files anew after each addition would cost more than measuring the newest items in full.
+        end = mapped if 0 < end - mapped <= MOST_UNMAPPED < len(slots) else end
+        slots, newest = np.split(slots, [np.searchsorted(slots, end)])
         parts = [(file.matrix(end), code) for file, code in zip(self.files, _code_parts(query), strict=True)]
         different = _different_bits(*parts[0])
         candidates = Candidates(slots, different if len(slots) == end else different[slots])
         guess = _guess(candidates, parts[1:], count, measure)
-        candidates = candidates.within(PART_BITS[0], guess.distance)
-        for number in range(1, len(parts)):
-            bits, further = sum(PART_BITS[: number + 1]), _different_bits(*parts[number], candidates.slots)
-            candidates = Candidates(candidates.slots, candidates.different + further)
-            candidates = candidates.within(bits, guess.distance)
+        candidates = candidates.within(0, guess.distance, count)
+        for part in range(1, len(parts)):
+            different = candidates.different + _different_bits(*parts[part], candidates.slots)
+            candidates = Candidates(candidates.slots, different).within(part, guess.distance, count)
             if len(candidates.slots) > 10 * count:
                 # More bits give a better guess, and so a tighter limit.
-                again = _guess(candidates, parts[number + 1 :], count, measure)
+                again = _guess(candidates, parts[part + 1 :], count, measure)
                 guess = again if again.distance < guess.distance else guess
-                candidates = candidates.within(bits, guess.distance)
-        return np.union1d(candidates.slots, guess.slots)
+                candidates = candidates.within(part, guess.distance, count)
+        return np.append(np.union1d(candidates.slots, guess.slots), newest)
 
 
 def _guess(
@@ -150,7 +157,7 @@ def _guess(
     rows = smallest(candidates.different[None], GUESSED_AMONG + 10 * count)[0]
     slots = candidates.slots[rows]
     different = candidates.different[rows] + sum(_different_bits(*part, slots) for part in later_parts)
-    best = slots[np.argsort(different)[: 2 * count]]
+    best = slots[np.argsort(different)[: count + 10]]
     distances = measure(best)
     order = np.argsort(distances)[:count]
     return Guess(best[order], float(distances[order[-1]]))

@@ -22,6 +22,11 @@ class RowFile:
         self._row_bytes = self._dtype.itemsize * width
         self._mapped: NDArray[Any] = np.empty((0, width), dtype)
 
+    @property
+    def mapped_rows(self) -> int:
+        """How many rows `matrix` can give without mapping the file anew."""
+        return len(self._mapped)
+
     def matrix(self, count: int) -> NDArray[Any]:
         """The first `count` rows, mapped into memory. They are valid only while the catalog is being read."""
         mapped = self._mapped

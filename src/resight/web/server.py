@@ -31,6 +31,8 @@ def serve(
         raise ResightError(
             f"Cannot listen on {host}, port {port}: {error}. Choose another --port or --host."
         ) from error
+    # Otherwise each answer's body waits 40 ms for the client to acknowledge its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
     print(f"http://{name}:{listener.getsockname()[1]}/?token={token}", flush=True)
     rights = "search %s and watch its recordings" + ("" if read_only else ", and store decisions")
