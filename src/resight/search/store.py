@@ -61,7 +61,7 @@ class SearchSettings:
 
 
 class StoreSearch(Store):
-    """A store that can be searched. What it learns about its items is kept until they change."""
+    """A store that can be searched. What it learns about its items is kept in its memo."""
 
     def search(self, name: str, vectors: FloatArray, **settings: Any) -> Hits:
         """One search, for the person whose pictures gave `vectors`. The settings are `SearchSettings`.

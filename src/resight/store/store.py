@@ -287,9 +287,7 @@ class Store:
             return values
 
         def read_all() -> IntArray:
-            by_time_alone = (where.after or where.before) and where == seen_by(
-                None, where.after, where.before
-            )
+            by_time_alone = where != EVERYTHING and replace(where, after=None, before=None) == EVERYTHING
             # The catalog's index of times begins with the camera.
             quickest = replace(where, cameras=tuple(self.camera_names())) if by_time_alone else where
             return read(np.zeros(count, np.uint16), quickest)
