@@ -38,7 +38,10 @@ def files(folder):
 
 
 def listing(store):
-    return [{key: value for key, value in item.to_json().items() if key != "gone"} for item in store.items()]
+    return [
+        {key: value for key, value in item.to_json().items() if key not in ("gone", "live")}
+        for item in store.items()
+    ]
 
 
 def test_a_version_1_store_keeps_its_model_items_calibration_and_removals(released):

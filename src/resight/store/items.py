@@ -95,7 +95,7 @@ class Item:
             "item": self.id,
             "path": self.source,
             "gone": self.gone,
-            **({"live": True} if self.live else {}),
+            "live": self.live,
             "camera": self.camera or None,
             "time": self.time and self.time.isoformat(),
             "end": self.end and self.end.isoformat(),
