@@ -169,7 +169,7 @@ class Pool:
         for task in list(self._waiting):
             if task.unseen_on and all(seat.share.node in task.unseen_on for seat in self._seats):
                 self._waiting.remove(task)
-                self._fail(task, self._unseen_by_all(task))
+                self._fail(task, self._unseen_by_all())
             elif seat := next((each for each in free if each.share.node not in task.unseen_on), None):
                 free.remove(seat)
                 if seat.state == _State.IDLE:
@@ -178,7 +178,7 @@ class Pool:
                 elif seat.state == _State.UNSTARTED:
                     self._start(seat)
 
-    def _unseen_by_all(self, task: Task) -> str:
+    def _unseen_by_all(self) -> str:
         hosts = ", ".join(sorted({seat.share.host for seat in self._seats}))
         return f"is missing, unreadable or shorter on the workers ({hosts}). Mount it there at the same path."
 
