@@ -143,7 +143,7 @@ def trial(inputs: Inputs, busy_cameras: int, empty_cameras: int) -> dict[str, An
     empty, busy = pieces(inputs.video, inputs.work.resolve(), (1280, 720), "2M")
     videos = [busy] * busy_cameras + [empty] * empty_cameras
     with ExitStack() as stack:
-        site = _Site(inputs, videos, stack)
+        site = _Site(inputs, videos, stack, "--device", "cpu")
         with _server(site.folder, site.port, videos):
             site.watch(10)
             before = site.usage()

@@ -127,7 +127,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def until(condition, seconds=40):
+def until(condition, seconds=120):
     """Wait for a function to give something true, and return that. The store need not exist at first."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline:

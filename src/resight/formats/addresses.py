@@ -72,8 +72,8 @@ def parse_address(given: str | os.PathLike[str]) -> Address:
     start = re.match(r"(rtsps?)://?", text := os.fspath(given).strip(), re.IGNORECASE)
     if not start:
         raise ResightError(
-            "A path that does not exist looks like a camera's address, but does not begin with rtsp:// or "
-            f"rtsps://. It is not shown, since it may hold a password. {EXAMPLE}."
+            "A camera's address does not begin with rtsp:// or rtsps://, and is no file either. "
+            f"It is not shown, since it may hold a password. {EXAMPLE}."
         )
     scheme, text = start[1].lower(), text[start.end() :]
     hosts_begin = [0, *(at.end() for at in re.finditer("@", text))]

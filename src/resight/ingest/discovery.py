@@ -1,7 +1,9 @@
 """Sort what the user named into videos, pictures, tables and files that cannot be used."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -75,13 +77,15 @@ class _Finder:
 
     def __init__(self, known: Callable[[Path], str | None]):
         self.found, self._known = Found(), known
-        self._real_videos: set[Path] = set()
+        self._real_videos: set[tuple[str, str]] = set()
+        # Following a folder looks through it again and again, and resolving every path would be most of that.
+        self._real_folder = cache(os.path.realpath)
 
     def add_folder(self, root: Path, above: tuple[str, ...]) -> None:
         """`above` holds the names that count as subfolders before those below `root`."""
 
         def subfolders_of(path: Path) -> tuple[str, ...]:
-            return (*above, *path.relative_to(root).parts)[:-1]
+            return (*above, *path.parts[len(root.parts) :])[:-1]
 
         def enter(folder: Path) -> bool:
             if folder.name == FRAMES_FOLDER and sequence_frames(folder):
@@ -96,7 +100,8 @@ class _Finder:
                 self.add_video(path, subfolders_of(path))
 
     def add_video(self, path: Path, subfolders: tuple[str, ...]) -> None:
-        if (real := path.resolve()) not in self._real_videos:
+        folder, name = os.path.split(path.resolve() if path.is_symlink() or path.name in ("", "..") else path)
+        if (real := (self._real_folder(folder), name)) not in self._real_videos:
             self._real_videos.add(real)
             self.found.videos.append(path)
             self.found.subfolders[path] = subfolders

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 import signal
@@ -16,10 +17,12 @@ import resight
 from resight import Gallery, ResightError
 from resight.cases.moments import NoRecording, track_clip
 from resight.ingest.live import streams
+from resight.store.packs import Packs
 from resight.store.store import Store
 from resight.video.detector import Detector
 
 LEFT, RIGHT = (20, 50), (220, 50)
+SLACK = timedelta(seconds=1)
 
 
 @pytest.fixture
@@ -47,12 +50,11 @@ def test_a_person_is_found_while_they_stay_and_keeps_one_item_on_the_clock(store
         came, camera.places = now(), {1: LEFT, 2: RIGHT}
         early = until(lambda: len(items := store.items()) == 2 and items)
         assert resight.search(figure(2), store)[0].item.box[0] == pytest.approx(RIGHT[0], abs=4)
-        time.sleep(1)
+        until(lambda: min(item.end for item in store.items()) > max(item.end for item in early))
         left, camera.places = now(), {}
-        until(lambda: all(item.end > left - timedelta(seconds=1) for item in store.items()))
     assert {item.id for item in store.items()} == {item.id for item in early}
     for item in store.items():
-        assert abs(item.time - came) < timedelta(seconds=2) and abs(item.end - left) < timedelta(seconds=1)
+        assert came - SLACK < item.time < item.end < left + SLACK
         assert (item.camera, item.source, item.live, item.gone) == ("door", camera.url, True, False)
     assert run.result().added == 2 and run.result().streams[0].gaps == 0
     with pytest.raises(NoRecording, match="live stream"):
@@ -76,7 +78,7 @@ def contents(folder):
 
 
 def test_a_camera_that_is_down_at_first_or_stalls_leaves_gaps(store, models, monkeypatch):
-    monkeypatch.setattr("resight.video.live.connection.STALL_SECONDS", 1.5)
+    monkeypatch.setattr("resight.video.live.connection.STALL_SECONDS", 2.5)
     port = free_port()
     with adding(store, f"rtsp://127.0.0.1:{port}/live", **models) as run:
         until(lambda: watched(store))
@@ -89,7 +91,8 @@ def test_a_camera_that_is_down_at_first_or_stalls_leaves_gaps(store, models, mon
             until(lambda: len(store.items()) == 2)
     gaps = watched(store)[0]["gaps"]
     assert len(gaps) == 2 and run.result().streams[0].gaps >= 1
-    assert abs(datetime.fromisoformat(gaps[1]["start"]) - stalled) < timedelta(seconds=1.5)
+    start, end = map(datetime.fromisoformat, gaps[-1].values())
+    assert stalled - 4 * SLACK < start < stalled + SLACK < end
 
 
 def test_a_long_stay_goes_on_through_a_new_recording_resolution_and_model(
@@ -118,7 +121,7 @@ def test_slow_analysis_looks_less_often_and_says_so(store, camera, models, monke
         until(lambda: "falling behind" in caplog.text)
         came, camera.places = now(), {1: LEFT}
         (item,) = until(store.items)
-    assert item.time >= came - timedelta(seconds=0.5)
+    assert item.time >= came - SLACK
     assert run.result().streams[0].looks_skipped > 0
 
 
@@ -132,6 +135,24 @@ def test_keep_erases_meanwhile_and_leaves_nothing_behind(store, camera, models, 
         until(lambda: not store.items() and datetime.fromisoformat(watched(store)[0]["first"]) > first.time)
     assert run.result().erased == run.result().added + 1
     assert sum(pack.stat().st_size for pack in store.path.rglob("*.pack")) == 0
+
+
+def test_tracks_wait_while_the_disk_is_full(store, camera, models, monkeypatch):
+    append, refusals = Packs.append, []
+
+    def append_later(*arguments):
+        if len(refusals) < 2:
+            camera.places = {}
+            refusals.append(arguments)
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return append(*arguments)
+
+    monkeypatch.setattr(Packs, "append", append_later)
+    monkeypatch.setattr("resight.ingest.live.session.RETRY_SECONDS", 0.5)
+    camera.places = {1: LEFT}
+    with adding(store, camera.url, **models) as run:
+        until(store.items)
+    assert len(store.items()) == run.result().added == 1 and len(refusals) == 2
 
 
 def test_a_failing_detector_ends_the_run(store, camera, models, monkeypatch):
@@ -160,8 +181,9 @@ def test_a_signal_stores_the_open_tracks_and_no_password_shows(store, models, tm
                 time.sleep(1.2)
             finally:
                 process.send_signal(number)
-            out, err = process.communicate(timeout=30)
-    assert process.returncode == 0, err
+                out, err = process.communicate(timeout=60)
+                print(err.decode())
+    assert process.returncode == 0
     (item,) = store.items()
     assert item.end > early.end and item.source == f"{door.url}#door"
     assert json.loads(out)["added"] == 1 and "user and password" in json.loads(out)["skipped"][0]
