@@ -332,6 +332,8 @@ def _as_new(writer: Writer, recording: Recording, entry: Entry) -> Entry:
     # The same file gives the same ids in any store, and they say nothing about it.
     seed = hashlib.sha256(os.fsencode(item.file) + repr((item.track, item.first, item.box)).encode())
     seed.update(entry.crops[0])
+    if recording.kind == "stream":
+        seed.update(repr(recording.id).encode())  # One commit may hold several recordings of one address.
     while query("SELECT 1 FROM items WHERE id = ?", [item_id := seed.hexdigest()[:16]]):
         seed.update(b"again")
     start, offset = recording.start and recording.start.astimezone(UTC), utc_offset_of(recording.start)

@@ -16,9 +16,15 @@ from tiny import toy_model
 import resight
 from resight import Gallery, ResightError
 from resight.cases.moments import NoRecording, track_clip
+from resight.formats.addresses import parse_address
+from resight.ingest.commit import Outcome, commit
+from resight.ingest.extract import Batch
 from resight.ingest.live import streams
+from resight.ingest.live.cameras import Stream
+from resight.store.items import Entry, Item, embed_entries, encode_crop
 from resight.store.packs import Packs
 from resight.store.store import Store
+from resight.store.writer import open_or_create, writing
 from resight.video.detector import Detector
 
 LEFT, RIGHT = (20, 50), (220, 50)
@@ -153,6 +159,17 @@ def test_tracks_wait_while_the_disk_is_full(store, camera, models, monkeypatch):
     with adding(store, camera.url, **models) as run:
         until(store.items)
     assert len(store.items()) == run.result().added == 1 and len(refusals) == 2
+
+
+def test_equal_tracks_from_one_address_are_items_of_their_own_and_commit_once(store, models):
+    opened = open_or_create(store.path, models["model"])
+    item = Item("", "rtsp://door/live", "", None, now(), [0, 0, 64, 128], track=1)
+    batch = Batch(embed_entries(opened.model, [Entry(item, None, [encode_crop(figure(1))])]), "")
+    jobs = [streams.plan_stretch(Stream(name, parse_address(item.file)), 1e9) for name in ("a", "b")]
+    for _ in range(2):
+        with writing(opened) as writer:
+            commit(writer, [(job, batch, Outcome()) for job in jobs])
+    assert store.info()["cameras"] == {"a": 1, "b": 1}
 
 
 def test_a_failing_detector_ends_the_run(store, camera, models, monkeypatch):
