@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -18,6 +19,7 @@ from benchmarks.inputs import Inputs
 from benchmarks.measuring import RESIGHT
 from benchmarks.quiet_video import join, pieces
 from resight.store.store import Store
+from resight.video.detectors.default import default_file
 
 SOAK_MINUTES, SOAK_KEEP, PERIOD_MINUTES = 30, "0.1h", 6
 TRIAL_SECONDS = 40
@@ -166,4 +168,4 @@ def live_cameras(inputs: Inputs) -> dict[str, Any]:
             trials[name].append(trial(inputs, busy, empty))
             if trials[name][-1]["skipped"] > MOST_SKIPPED:
                 break
-    return trials
+    return trials | {"default_detector": [trial(replace(inputs, detector=default_file()), 1, 0)]}
