@@ -81,8 +81,7 @@ def mgac_int8(inputs: Inputs) -> dict[str, Any]:
     torch.manual_seed(0)
     network = build_network(settings).eval()
     info = ModelInfo("mgac", settings.size, network.parts, mirror=True, outputs=network.outputs)
-    if not int8.exists():
-        write_model(int8, network, info, crops, "int8")
+    write_model(int8, network, info, crops, "int8")
     models = {
         "int8": resight.load(int8, device="cpu"),
         "int8, openvino": resight.load(int8, device="openvino"),

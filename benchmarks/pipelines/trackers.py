@@ -115,7 +115,7 @@ def box_latency(inputs: Inputs) -> dict[str, Any]:
     for name, model in models.items():
         for count in (1, 5, 20):
             seconds = []
-            for corners in random.uniform(0, (1820, 830), size=(15, count, 2)):
+            for corners in random.uniform(0, (1820, 830), size=(max(200 // count, 15), count, 2)):
                 began = time.perf_counter()
                 model.embed_boxes(frame, np.hstack([corners, corners + np.array([100, 250])]), color="bgr")
                 seconds.append(time.perf_counter() - began)

@@ -1,9 +1,9 @@
 """Inference with OpenVINO, on the CPU. This is the only module that imports it."""
 
 import sys
-import threading
 from collections.abc import Mapping
 from importlib import import_module
+from queue import SimpleQueue
 from typing import Any
 
 from numpy.typing import NDArray
@@ -28,7 +28,7 @@ def import_openvino() -> Any:
 
 
 class OpenVinoGraph:
-    """An ONNX graph compiled by OpenVINO. Up to `streams` threads can run it at once."""
+    """An ONNX graph compiled by OpenVINO. Up to `streams` threads run it at once, and others wait."""
 
     def __init__(self, content: bytes, threads: int, streams: int = 1):
         core = import_openvino().Core()
@@ -40,9 +40,13 @@ class OpenVinoGraph:
             "INFERENCE_PRECISION_HINT": "f32",
         }
         self._compiled = core.compile_model(core.read_model(content), "CPU", settings)
-        self._thread = threading.local()
+        self._idle: SimpleQueue[Any] = SimpleQueue()
+        for _ in range(streams):
+            self._idle.put(self._compiled.create_infer_request())
 
     def __call__(self, feeds: Mapping[str, NDArray[Any]]) -> list[NDArray[Any]]:
-        if not hasattr(self._thread, "request"):
-            self._thread.request = self._compiled.create_infer_request()
-        return list(self._thread.request.infer(dict(feeds), share_inputs=True).to_tuple())
+        request = self._idle.get()
+        try:
+            return list(request.infer(dict(feeds), share_inputs=True).to_tuple())
+        finally:
+            self._idle.put(request)
