@@ -28,6 +28,26 @@ def test_every_item_is_in_one_suggested_person(site, cli):
     assert "6 people: 0 confirmed, 6 suggested" in cli("people", site.path).out
 
 
+def test_a_lagging_grouping_misses_only_new_items_that_nobody_asks_about(site, tmp_path, monkeypatch):
+    def add(shot):
+        outfit(1, 1, shot).save(tmp_path / f"{shot}.png")
+        site.add(tmp_path / f"{shot}.png")
+        return next(item.id for item in site.items() if item.file.endswith(f"/{shot}.png"))
+
+    def grouped():
+        return {item.id for person in people.list() for item in person.items}
+
+    monkeypatch.setattr("resight.workflows.people.LAGS_FROM", 1)
+    people = People(site.path, lag=1e6)
+    first, second, *_ = grouped()
+    assert (new := add(5)) not in grouped()
+    assert new in {item.id for item in people.of(new).items}
+    people.same([first, new := add(6)])
+    assert new in grouped()
+    site.remove([second])
+    assert second not in grouped()
+
+
 def test_a_path_lists_cameras_and_times_in_order(toy, tmp_path):
     store = Gallery(tmp_path / "store")
     seen = [

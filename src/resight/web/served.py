@@ -26,6 +26,8 @@ from resight.workflows.people import People
 LARGEST_SHOWN = (2560, 2560)
 # A store of so many items is slow to count, so that is done for at most this share of the time.
 SLOW_COUNT_FROM, COUNTING_SHARE = 100_000, 0.05
+# New items wait for the next grouping for up to this many times as long as the last one took.
+GROUPING_LAG = 10
 
 
 class Counted(NamedTuple):
@@ -55,7 +57,7 @@ class Served:
             forbid_migration(folder)
         self._store = StoreSearch(folder, device)
         self._counted = Counted(None, 0, {}, 0.0)
-        self.people = People(folder)
+        self.people = People(folder, lag=GROUPING_LAG)
         # A detector that the user named is loaded now, so that a wrong name stops the command.
         self.finder = PeopleFinder(detector and load_detector(detector, device=device), device=device)
         self.uploads, self.clips, self.decoding = Uploads(), ClipQueue(), threading.Lock()

@@ -1,6 +1,7 @@
 """Group a store's items into people, and record a user's decisions about them."""
 
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,16 +16,23 @@ with needs_extra("gallery", "Grouping people"):
     from resight.store.selection import Moment, Names, Selection, listed
     from resight.store.store import Store
 
+# Fewer items than this are grouped quickly enough to do so after every change.
+LAGS_FROM = 2000
+
 
 class People:
     """The people in the store at `path`.
 
     Each call sees the latest items and decisions. An instance keeps the costly part of the grouping for as
     long as the items stay the same, and may be shared between threads.
+
+    Args:
+        lag: Lets a large store's grouping outlast additions and relabelling for this many times as long as it
+            took to make, which suits live cameras. Erasures and decisions always count at once.
     """
 
-    def __init__(self, path: str | Path):
-        self.path = Path(path)
+    def __init__(self, path: str | Path, *, lag: float = 0.0):
+        self.path, self._lag, self._good_until = Path(path), lag, 0.0
         self._store, self._lock = Store(self.path), threading.Lock()
         self._census: Census | None = None
         self._grouped: tuple[Sequence[Decision], Population] | None = None
@@ -41,7 +49,7 @@ class People:
 
     def of(self, item: str) -> Person:
         """The person to whom an item belongs."""
-        if person := self._population().by_item.get(item):
+        if person := self._population(item).by_item.get(item):
             return person
         raise self._store.missing(item)
 
@@ -115,17 +123,28 @@ class People:
             self._store = Store(self.path)
         return self._store
 
-    def _population(self) -> Population:
+    def _still_serves(self, census: Census, store: Store, needed: Sequence[str]) -> bool:
+        """Whether a census is up to date, or may lag: it has the `needed` items, and none that was erased."""
+        if census.store is not store:
+            return False
+        if census.version == store.version:
+            return True
+        if time.monotonic() >= self._good_until:
+            return False
+        stored, counted = set(store.columns().ids.tolist()), {item.id for item in census.items}
+        return counted <= stored and counted >= stored.intersection(needed)
+
+    def _population(self, *needed: str) -> Population:
         with self._lock:
-            store = self._current()
-            if (
-                self._census is None
-                or self._census.store is not store
-                or self._census.version != store.version
-            ):
+            store, decisions = self._current(), self.decisions()
+            decided = [item for each in decisions for item in (*each.items, *each.others)]
+            if self._census is None or not self._still_serves(self._census, store, [*needed, *decided]):
                 self._census = self._grouped = None  # Frees the old vectors before the new ones are read.
+                began = time.monotonic()
                 self._census = Census(store)
-            decisions = self.decisions()
+                ended = time.monotonic()
+                lag = self._lag if len(self._census.items) >= LAGS_FROM else 0
+                self._good_until = ended + lag * (ended - began)
             if self._grouped is None or self._grouped[0] != decisions:
                 self._grouped = decisions, self._census.group(Constraints(decisions))
             return self._grouped[1]
