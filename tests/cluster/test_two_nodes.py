@@ -17,7 +17,7 @@ from resight import Gallery, ResightError
 from resight.cluster import embedding, pool
 from resight.cluster.connection import connected
 from resight.cluster.pool import Task, TaskFailed, worker_pool
-from resight.ingest import ray_runner
+from resight.ingest import adding, ray_runner
 from resight.store.store import Store
 
 
@@ -96,6 +96,28 @@ def test_the_store_ends_as_one_process_leaves_it(cluster, cli, gallery, toy, tmp
     assert contents(stores[1]) == contents(stores[0])
 
 
+def test_an_add_that_stopped_within_a_video_resumes(cluster, toy, tmp_path, monkeypatch):
+    def commit_and_stop(self, video, batch, commit=adding.Adding._commit_video):
+        commit(self, video, batch)
+        if video.outcome.added:
+            assert not batch.finished
+            raise KeyboardInterrupt
+
+    video, detector = walk(tmp_path / "door.ts", 10), tmp_path / "detector.onnx"
+    alone, shared = Gallery(tmp_path / "alone"), Gallery(tmp_path / "shared")
+    outline_detector(detector)
+    alone.add(video, detector=detector, model=toy)
+    (tmp_path / "died").touch()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(ray_runner, "_extract_video", dying_once(tmp_path / "died"))
+        patch.setattr(adding.Adding, "_commit_video", commit_and_stop)
+        shared.add(video, detector=detector, model=toy, ray=cluster.address)
+    begun = {item.id for item in shared.items()}
+    shared.add(video, detector=detector, ray=cluster.address)
+    assert begun <= {item.id for item in shared.items()}
+    assert [each[:5] for each in contents(shared)] == [each[:5] for each in contents(alone)]
+
+
 def test_a_boxes_file_replaces_tracks_with_no_detector(cluster, toy, tmp_path):
     video, stores = tmp_path / "door.mp4", [Gallery(tmp_path / "alone"), Gallery(tmp_path / "shared")]
     boxes = film(video, {1: (1, 9), 2: (4, 13)})
@@ -123,6 +145,18 @@ def test_embed_gives_the_same_file(cluster, cli, own_figures, toy, monkeypatch):
     assert np.array_equal(shared.paths, alone.paths)
 
 
+def test_embed_skips_a_picture_that_the_workers_see_otherwise(cluster, gallery, toy, tmp_path, monkeypatch):
+    pictures = [Path(shutil.copy(path, tmp_path)) for path in sorted(gallery.iterdir())[:3]]
+    stale = str(pictures[1].resolve())
+    monkeypatch.setattr(pool, "file_sizes", lambda files: {stale: 10} if stale in files else {})
+    shared = resight.embed(pictures, model=toy, ray=cluster.address)
+    alone = resight.embed(pictures[::2], model=toy)
+    (skipped,) = shared.skipped
+    assert skipped.startswith(f"{pictures[1]} is missing, unreadable or different on the workers")
+    assert np.allclose(shared.vectors, alone.vectors, atol=1e-5)
+    assert (shared.paths.tolist(), shared.digests.tolist()) == (alone.paths.tolist(), alone.digests.tolist())
+
+
 def test_each_bad_file_fails_alone(cluster, tmp_path, monkeypatch):
     def read(models, files):
         if any("crashes" in file for file in files):
@@ -148,7 +182,7 @@ def test_each_bad_file_fails_alone(cluster, tmp_path, monkeypatch):
     assert all(isinstance(each, TaskFailed) for each in (crashes, raises, stale))
     assert str(crashes).startswith(f"{files[1]} crashed its worker 2 times")
     assert str(raises).startswith(f"{files[2]} failed on") and "ValueError" in str(raises)
-    assert str(stale).startswith(f"{files[3]} is missing, unreadable or shorter on the workers")
+    assert str(stale).startswith(f"{files[3]} is missing, unreadable or different on the workers")
 
 
 def test_a_worker_with_another_resight_is_refused(cluster, query, toy, tmp_path, monkeypatch):

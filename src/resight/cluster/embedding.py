@@ -31,7 +31,7 @@ class ClusterModel(Model):
         self, pictures: Iterable[Picture], on_error: OnError | None = None, expected: int = 0
     ) -> dict[str, FloatArray]:
         paths = list(cast(Iterable[Path], pictures))
-        files = [str(path.absolute()) for path in paths]
+        files = [str(path.resolve()) for path in paths]
         tasks = [
             Task(_embed, files[first : first + PICTURES_PER_TASK], lambda file: [file])
             for first in range(0, len(files), PICTURES_PER_TASK)

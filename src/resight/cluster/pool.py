@@ -33,6 +33,7 @@ class Task:
 
     Attributes:
         files: Gives the absolute paths that an input needs. The first is its name in messages.
+        may_grow: Whether a worker may see its files longer than the driver did, as while a video is recorded.
         crashes: How many workers have died while running it.
         unseen_on: The nodes that could not see its files.
     """
@@ -40,6 +41,7 @@ class Task:
     function: Function
     inputs: Sequence[Any]
     files: Callable[[Any], Sequence[str]]
+    may_grow: bool = False
     crashes: int = 0
     unseen_on: set[str] = field(default_factory=set)
 
@@ -180,7 +182,7 @@ class Pool:
 
     def _unseen_by_all(self) -> str:
         hosts = ", ".join(sorted({seat.share.host for seat in self._seats}))
-        return f"is missing, unreadable or shorter on the workers ({hosts}). Mount it there at the same path."
+        return f"is missing, unreadable or different on the workers ({hosts}). Mount it at the same path."
 
     def _start(self, seat: _Seat) -> None:
         share = seat.share
@@ -199,7 +201,7 @@ class Pool:
     def _begin(self, seat: _Seat, task: Task) -> None:
         sizes = file_sizes([file for each in task.inputs for file in task.files(each)])
         seat.state, seat.task = _State.WORKING, task
-        seat.call = seat.actor.begin.remote(task.function, task.inputs, sizes)
+        seat.call = seat.actor.begin.remote(task.function, task.inputs, sizes, task.may_grow)
 
     def _receive(self, seat: _Seat) -> None:
         state, task, call = seat.state, seat.task, seat.call

@@ -75,11 +75,13 @@ class Worker:
     def receive(self, name: str, sent: SentFile | str | NoDetector) -> None:
         self._models.receive(name, sent)
 
-    def begin(self, function: Function, inputs: Sequence[Any], sizes: Mapping[str, int]) -> bytes:
-        """Take a task's first step. `sizes` are those of its files on the driver; they may have grown."""
+    def begin(
+        self, function: Function, inputs: Sequence[Any], sizes: Mapping[str, int], may_grow: bool
+    ) -> bytes:
+        """Take a task's first step, unless its files lack the `sizes` that they have on the driver."""
         here = file_sizes(list(sizes))
         for file, size in sizes.items():
-            if here.get(file, -1) < size:
+            if here.get(file, -1) < size or (here[file] > size and not may_grow):
                 return pickle.dumps(Reply(Status.UNSEEN, None, []))
         self._steps = function(self._models, inputs)
         return self.step()

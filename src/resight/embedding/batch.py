@@ -1,6 +1,6 @@
 """Embed lists of files or labelled samples into `Embeddings`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -57,27 +57,31 @@ def embed_samples(model: Model, samples: Sequence[Sample], digests: Sequence[str
         digests: The result of `check_images` for these samples, if the caller has checked them already.
     """
     paths = [sample.path for sample in samples]
-    digests = digests or check_images(paths)
-    row_of = {path: row for row, path in enumerate(dict.fromkeys(paths))}
-    embeddings = embed_files(model, list(row_of))
+    embeddings = _embed_checked(model, samples, dict(zip(paths, digests or check_images(paths), strict=True)))
     if embeddings.skipped:
-        raise ResightError(f"Pictures changed while they were being read:{first_few(embeddings.skipped)}")
-    # A picture that is both a query and in the gallery is embedded once, and has two rows.
-    rows = slice(None) if len(row_of) == len(paths) else np.array([row_of[path] for path in paths])
-    labels: dict[str, Any] = columns(samples)
-    outputs = {name: values[rows] for name, values in embeddings.outputs.items()}
-    return replace(
-        embeddings, vectors=embeddings.vectors[rows], outputs=outputs, digests=np.array(digests), **labels
-    )
+        raise ResightError(f"Some pictures could not be embedded:{first_few(embeddings.skipped)}")
+    return embeddings
 
 
 def embed_readable(model: Model, samples: Sequence[Sample]) -> Embeddings:
     """Like `embed_samples`, but unreadable pictures are left out and listed in `skipped`."""
     digests, faults = digest_images([sample.path for sample in samples])
     _note_skipped(faults, any_left=bool(digests))
-    readable = [sample for sample in samples if sample.path in digests]
-    embeddings = embed_samples(model, readable, [digests[sample.path] for sample in readable])
-    return replace(embeddings, skipped=tuple(faults))
+    embeddings = _embed_checked(model, samples, digests)
+    return replace(embeddings, skipped=(*faults, *embeddings.skipped))
+
+
+def _embed_checked(model: Model, samples: Sequence[Sample], digests: Mapping[Path, str]) -> Embeddings:
+    """A labelled row for each sample that has a digest, unless its file has failed since, as on a worker."""
+    embeddings = embed_files(model, list(digests))
+    assert embeddings.paths is not None
+    row_of = {path: row for row, path in enumerate(embeddings.paths.tolist())}
+    kept = [sample for sample in samples if str(sample.path) in row_of]
+    # A picture that is both a query and in the gallery is embedded once, and has two rows.
+    rows = slice(None) if len(row_of) == len(kept) else np.array([row_of[str(each.path)] for each in kept])
+    labels: dict[str, Any] = columns(kept) | {"digests": np.array([digests[each.path] for each in kept])}
+    outputs = {name: values[rows] for name, values in embeddings.outputs.items()}
+    return replace(embeddings, vectors=embeddings.vectors[rows], outputs=outputs, **labels)
 
 
 def _note_skipped(messages: Sequence[str], any_left: bool) -> None:

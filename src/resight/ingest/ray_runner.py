@@ -47,7 +47,7 @@ class RayRunner:
 
     def start_video(self, job: Job) -> None:
         task = self._videos[job.source.file] = Task(
-            partial(_extract_video, self._options.boxes), [job], _files
+            partial(_extract_video, self._options.boxes), [job], _files, may_grow=True
         )
         self._pool.submit(task)
 
