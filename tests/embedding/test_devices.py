@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 
@@ -12,7 +13,7 @@ from PIL import Image
 
 import resight
 from resight import ResightError
-from resight.embedding import devices, files, onnx_backend, selection
+from resight.embedding import devices, files, onnx_backend, openvino_backend, selection
 from resight.embedding.graphs import for_device
 from resight.embedding.onnx_backend import CPU_PROVIDER, PROVIDERS, onnxruntime
 from resight.embedding.selection import relative_error
@@ -25,6 +26,7 @@ class Provider:
 
     def __init__(self, monkeypatch, device, gain=1.0, starts=True):
         self.asked, self.pictures, provider, name = [], 0, self, PROVIDERS[device]
+        self.full = False
 
         class Session(onnxruntime.InferenceSession):
             def __init__(self, source, options, providers, **others):
@@ -36,6 +38,8 @@ class Provider:
                 return [name, CPU_PROVIDER] if self.on_gpu and starts else [CPU_PROVIDER]
 
             def run(self, names, feeds):
+                if self.on_gpu and provider.full:
+                    raise RuntimeError("out of memory")
                 provider.pictures += self.on_gpu * len(next(iter(feeds.values())))
                 return [output * (gain if self.on_gpu else 1) for output in super().run(names, feeds)]
 
@@ -89,6 +93,54 @@ def test_auto_moves_only_once_a_job_is_long(toy, as_given, no_accelerator, monke
     np.testing.assert_allclose(opened.embed(as_given(PICTURES * 5)), np.tile(wanted, (5, 1)))
     assert len(gpu.asked) == 1
     assert opened.device == "cuda"
+
+
+def test_the_cpu_takes_over_from_a_device_that_auto_chose(toy, no_accelerator, monkeypatch):
+    gpu = Provider(monkeypatch, "cuda")
+    chosen, named = resight.load(toy), resight.load(toy, device="cuda")
+    assert chosen.device == "cuda"
+    wanted, gpu.full = chosen.embed(PICTURES), True
+    np.testing.assert_allclose(chosen.embed(PICTURES), wanted, atol=1e-6)
+    assert chosen.device == "cpu"
+    with pytest.raises(ResightError, match=r"out of memory.*Try the device cpu"):
+        named.embed(PICTURES)
+
+
+def test_the_cpu_takes_over_a_session_that_may_fall_back(toy, no_accelerator, monkeypatch):
+    gpu, opened = Provider(monkeypatch, "cuda"), resight.load(toy, device="cpu")
+    session = onnx_backend.OnnxSession(toy, "cuda", falls_back=True)
+    feeds = {session.inputs[0].name: np.ones((1, 3, *opened.info.size), np.float32)}
+    wanted, gpu.full = session.run(feeds), True
+    np.testing.assert_allclose(session.run(feeds)[0], wanted[0])
+
+
+def test_auto_passes_over_a_broken_library(toy, no_accelerator, monkeypatch):
+    def broken(device):
+        raise OSError("libcudnn.so: cannot open shared object file")
+
+    monkeypatch.setattr(files, "torch_may_reach", broken)
+    assert resight.load(toy).device == "cpu"
+
+
+def test_starting_cuda_hides_its_advice_and_no_other_output(toy, no_accelerator, monkeypatch, capsys):
+    def preload():
+        eval("print('advice')", vars(onnxruntime))
+        print("another thread's result")
+
+    Provider(monkeypatch, "cuda")
+    monkeypatch.setattr(onnxruntime, "preload_dlls", preload)
+    resight.load(toy, device="cuda")
+    assert capsys.readouterr().out == "another thread's result\n"
+
+
+def test_several_threads_can_import_openvino_with_its_telemetry_hidden(monkeypatch):
+    def slow_import(name):
+        time.sleep(0.02)
+        return sys.modules.get(openvino_backend.TELEMETRY, "not hidden")
+
+    monkeypatch.setattr(openvino_backend, "import_module", slow_import)
+    with ThreadPoolExecutor(2) as callers:
+        assert list(callers.map(lambda _: openvino_backend.import_openvino(), range(2))) == [None, None]
 
 
 def test_auto_stays_on_a_cpu_that_is_faster(toy, no_accelerator, monkeypatch):

@@ -8,6 +8,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from numbers import Integral
 from pathlib import Path
@@ -40,7 +41,7 @@ def not_available(device: str) -> DeviceUnavailable:
 
 @contextmanager
 def blamed_on_device(network: object, device: str) -> Iterator[None]:
-    """Explain a runtime's failure to start a network on a device."""
+    """Explain a runtime's failure to start or run a network on a device."""
     try:
         yield
     except Exception as error:  # The runtimes' errors share no other base class.
@@ -84,8 +85,8 @@ def torch_may_reach(device: str) -> bool:
     """Whether PyTorch is installed and the device's driver is there. Importing PyTorch would take seconds."""
     if device_kind(device) not in TORCH_DEVICES or not find_spec("torch"):
         return False
-    if "torch" in sys.modules:
-        return bool(getattr(sys.modules["torch"], device_kind(device)).is_available())
+    if "torch" in sys.modules:  # Another thread may still be importing it, and `import_module` waits.
+        return bool(getattr(import_module("torch"), device_kind(device)).is_available())
     if device == "mps":
         return (sys.platform, platform.machine()) == ("darwin", "arm64")
     try:

@@ -16,7 +16,7 @@ from resight.embedding.boxes import HasCorners, cut_boxes
 from resight.embedding.runtime import Backend, Runtime, map_ahead
 from resight.errors import ResightError
 from resight.formats.model_info import ModelInfo
-from resight.progress import progress_bar
+from resight.progress import log, progress_bar
 
 OnError = Callable[[Picture, ResightError], None]
 
@@ -38,6 +38,7 @@ class Model:
 
     Args:
         find_fastest: Gives the runtime to move to for a long job. It is called once at most.
+            If that runtime later fails, the model goes back to `runtime`.
         long_job: How many pictures, in one call or in many, make a job long.
 
     Attributes:
@@ -51,7 +52,7 @@ class Model:
         find_fastest: Callable[[], Runtime] | None = None,
         long_job: int = 0,
     ):
-        self._runtime, self.info = runtime, info
+        self._runtime, self._first_runtime, self.info = runtime, runtime, info
         self._find_fastest, self._finding = find_fastest, threading.Lock()
         self._long_job, self._embedded = long_job, 0
         mean, std = (np.array(values, dtype=np.float32)[:, None, None] for values in (info.mean, info.std))
@@ -148,11 +149,23 @@ class Model:
         faults = [each for each in resized if isinstance(each, Fault)]
         return [each for each in resized if not isinstance(each, Fault)], faults
 
-    def _run(self, backend: Backend, pictures: list[Pixels]) -> list[FloatArray]:
+    def _run(self, runtime: Runtime, backend: Backend, pictures: list[Pixels]) -> list[FloatArray]:
+        """One batch's outputs from `backend`, which is one of `runtime`'s, or else from the first runtime."""
         if not pictures:
             return []
         pixels = np.stack(pictures)
         self._embedded += len(pixels)
+        if runtime is self._first_runtime:
+            return self._forward(backend, pixels)
+        if runtime is self._runtime:
+            try:
+                return self._forward(backend, pixels)
+            except Exception as error:  # Such as a GPU whose memory another program has taken.
+                log.warning("The device %s failed, so the CPU takes over. %s", runtime.device, error)
+                self._runtime = self._first_runtime
+        return self._forward(self._first_runtime.backend, pixels)
+
+    def _forward(self, backend: Backend, pixels: Pixels) -> list[FloatArray]:
         outputs = backend(self.normalise(pixels))
         if not self.info.mirror:
             return outputs
@@ -182,11 +195,11 @@ class Model:
         batches = iter(lambda: list(islice(pending, next(sizes))), [])
         if few or not (streams := runtime.streams):
             for pictures, faults in map_ahead(self._decode, batches, 1 if few else runtime.threads):
-                yield self._run(runtime.backend, pictures), faults
+                yield self._run(runtime, runtime.backend, pictures), faults
             return
 
         def decode_and_run(batch: list[Pending]) -> tuple[list[FloatArray], list[Fault]]:
             pictures, faults = self._decode(batch)
-            return self._run(streams, pictures), faults
+            return self._run(runtime, streams, pictures), faults
 
         yield from map_ahead(decode_and_run, batches, runtime.threads)

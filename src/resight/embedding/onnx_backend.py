@@ -1,10 +1,9 @@
 """Inference of ONNX files. This is the only module that imports ONNX Runtime."""
 
-import io
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -19,6 +18,7 @@ from resight.embedding.devices import blamed_on_device, device_kind, not_availab
 from resight.embedding.openvino_backend import OpenVinoGraph
 from resight.embedding.runtime import Runtime
 from resight.errors import ResightError
+from resight.progress import log
 
 # ONNX Runtime's builds report usage to their maker unless this is set before the import.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -42,6 +42,7 @@ PROVIDER_OPTIONS = {
     # The older format computes in fp16, in which a pooling's powers overflow.
     "coreml": {"ModelFormat": "MLProgram"},
 }
+_preloading = threading.Lock()
 
 
 def installed_providers() -> list[str]:
@@ -63,6 +64,7 @@ class OnnxSession:
         shares_cores: Whether other networks run at the same time. Its idle threads then sleep at once.
         streams: Whether `threads` callers will each run a batch at once, instead of sharing out one batch.
         content: The graph, where it is not to be read from `path`.
+        falls_back: Whether the CPU takes over if `device` fails in a call.
 
     Attributes:
         inputs: The graph's inputs, each with a `name`, a `type` and a `shape`.
@@ -78,6 +80,7 @@ class OnnxSession:
         shares_cores: bool = False,
         streams: bool = False,
         content: bytes | None = None,
+        falls_back: bool = False,
     ):
         if not runs_onnx(device):
             raise not_available(device)
@@ -100,17 +103,31 @@ class OnnxSession:
         self._describing = session  # It owns the memory of `inputs` and `outputs`.
         # DirectML allows one call at a time, and other GPUs gain nothing from more.
         self._turn = threading.Lock() if on_gpu else nullcontext()
+        self._device = device
+        on_cpu = partial(OnnxSession, path, "cpu", threads, shares_cores=shares_cores, content=content)
+        self._open_on_cpu = on_cpu if falls_back else None
 
     def run(self, feeds: Feeds) -> list[FloatArray]:
         """The graph's outputs, in order, for inputs given by name."""
         try:
             with self._turn:
-                return list(self._infer(feeds))
+                return list(self._infer_or_fall_back(feeds))
         except Exception as error:
             shape = feeds[self.inputs[0].name].shape
+            remedy = "Check its size" if self._device == "cpu" else f"Try the device cpu, not {self._device}"
             raise ResightError(
-                f"{self.path} fails on input of shape {shape} ({str(error).strip()}). Check its size."
+                f"{self.path} fails on input of shape {shape} ({str(error).strip()}). {remedy}."
             ) from error
+
+    def _infer_or_fall_back(self, feeds: Feeds) -> list[Any]:
+        try:
+            return self._infer(feeds)
+        except Exception as error:
+            if not self._open_on_cpu:
+                raise
+            log.warning("%s failed on %s, so the CPU takes over. %s", self.path, self._device, error)
+            self._infer, self._device, self._open_on_cpu = self._open_on_cpu()._infer, "cpu", None
+            return self._infer(feeds)
 
 
 @contextmanager
@@ -148,15 +165,26 @@ def _options(threads: int, device: str, shares_cores: bool) -> Any:
     return options
 
 
+def _preload_cuda() -> None:
+    """Find CUDA's libraries in pip's packages, and log the advice that would spoil the output of --json.
+
+    Only ONNX Runtime's `print` is replaced. Redirecting stdout would also take other threads' output.
+    """
+    with _preloading:
+        onnxruntime.print = lambda *words, **_: log.debug("ONNX Runtime: %s", words)
+        try:
+            onnxruntime.preload_dlls()
+        finally:
+            del onnxruntime.print
+
+
 def _open(source: Path | bytes, options: Any, device: str) -> Any:
     """A session on `device`. ONNX Runtime would fall back to the CPU by itself, with only a warning."""
     if device == "cpu":
         return onnxruntime.InferenceSession(source, options, [CPU_PROVIDER])
     kind, _, number = device.partition(":")
     if kind == "cuda" and hasattr(onnxruntime, "preload_dlls"):
-        # This finds CUDA's libraries in pip's packages. Its advice would spoil the output of --json.
-        with redirect_stdout(io.StringIO()):
-            onnxruntime.preload_dlls()
+        _preload_cuda()
     settings = PROVIDER_OPTIONS.get(kind, {}) | ({"device_id": number} if number else {})
     providers = [(PROVIDERS[kind], settings), CPU_PROVIDER]
     session = onnxruntime.InferenceSession(source, options, providers, enable_fallback=False)

@@ -1,6 +1,7 @@
 """Inference with OpenVINO, on the CPU. This is the only module that imports it."""
 
 import sys
+import threading
 from collections.abc import Mapping
 from importlib import import_module
 from queue import SimpleQueue
@@ -9,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 TELEMETRY = "openvino_telemetry"
+_importing = threading.Lock()
 
 
 def import_openvino() -> Any:
@@ -17,14 +19,15 @@ def import_openvino() -> Any:
     Otherwise the import is reported to its maker, and leaves an identifier in the user's home. Only its
     conversion tools report anything later, and Resight does not call them.
     """
-    own = sys.modules.get(TELEMETRY)
-    sys.modules[TELEMETRY] = None  # type: ignore[assignment]
-    try:
-        return import_module("openvino")
-    finally:
-        del sys.modules[TELEMETRY]
-        if own:
-            sys.modules[TELEMETRY] = own
+    with _importing:
+        own = sys.modules.get(TELEMETRY)
+        sys.modules[TELEMETRY] = None  # type: ignore[assignment]
+        try:
+            return import_module("openvino")
+        finally:
+            del sys.modules[TELEMETRY]
+            if own:
+                sys.modules[TELEMETRY] = own
 
 
 class OpenVinoGraph:

@@ -67,13 +67,13 @@ def checked_runtime(device: str, cpu: Runtime, info: ModelInfo, openers: Openers
 def fastest_runtime(cpu: Runtime, info: ModelInfo, openers: Openers) -> Runtime:
     """The first accelerator that gives the vectors of `cpu` in less time, or else `cpu` itself."""
     for device in ACCELERATORS:
-        if next(openers(device), None) is None:
-            continue
         try:
+            if next(openers(device), None) is None:
+                continue
             runtime = checked_runtime(device, cpu, info, openers)
             if _is_faster(runtime, cpu, info):
                 return runtime
-        except ResightError as error:
+        except Exception as error:  # No fault in a library that the user did not ask for may end the job.
             log.info("The device %s is not used. %s", device, error)
     return cpu
 

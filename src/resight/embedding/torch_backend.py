@@ -5,13 +5,12 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from resight.arrays import FloatArray
 from resight.embedding.devices import DeviceUnavailable, blamed_on_device
 from resight.embedding.model import Model
-from resight.embedding.runtime import Runtime
+from resight.embedding.runtime import Backend, Runtime
 from resight.errors import check_choice
 from resight.formats.model_info import ModelInfo
 from resight.networks.network import Descriptor, Network
@@ -67,9 +66,9 @@ def torch_runtime(path: Path, device: str, threads: int) -> tuple[Runtime, Model
     """The weights at `path` on `device`, in float32, and their description."""
     network, info = read_network(path)
     with blamed_on_device(path, device):
-        backend = TorchBackend(place(network, torch.device(device)))
-        if device != "cpu":  # A missing kernel shows only when it is called.
-            backend(np.zeros((1, 3, *info.size), np.float32))
+        backend: Backend = TorchBackend(place(network, torch.device(device)))
+    if device != "cpu":  # A missing kernel, or a lack of memory, shows only in a call.
+        backend = blamed_on_device(path, device)(backend)
     return Runtime(backend, device, threads), info
 
 

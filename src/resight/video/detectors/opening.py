@@ -35,13 +35,13 @@ def open_network(source: str | Path | None, device: str, threads: int | None) ->
 
 
 def _open_onnx(path: Path, device: str, threads: int | None) -> Network:
-    def opened(device: str) -> Network:
-        return open_export(OnnxSession(path, device, threads, shares_cores=True))
+    def opened(device: str, falls_back: bool = False) -> Network:
+        return open_export(OnnxSession(path, device, threads, shares_cores=True, falls_back=falls_back))
 
     if device == "auto":
         for gpu in filter(runs_onnx, GPUS):
             try:
-                return opened(gpu)
+                return opened(gpu, falls_back=True)
             except DeviceUnavailable as error:
                 log.info("The detector does not use the device %s. %s", gpu, error)
     elif runs_onnx(device):
