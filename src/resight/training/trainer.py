@@ -10,11 +10,11 @@ import torch
 
 from resight.errors import ResightError
 from resight.progress import log, progress_bar
+from resight.signals import stop_requests
 from resight.training.data.batches import Batch, BatchLoader
 from resight.training.metrics import MetricsLog
 from resight.training.optim.schedule import stage_and_rate
 from resight.training.run import Position, Run
-from resight.training.signals import stop_requests
 from resight.training.step import TrainStep
 from resight.training.validation import Scores
 

@@ -15,7 +15,7 @@ from resight.formats.atomic import check_output_folder
 from resight.formats.times import parse_age, parse_time, parse_zone
 from resight.formats.versions import STORE_MARKER
 from resight.progress import log
-from resight.training.signals import stop_requests
+from resight.signals import stop_requests
 
 with needs_extra("gallery", "A store"):
     from resight.ingest.adding import Adding, AddResult, check_start

@@ -1,4 +1,4 @@
-"""Pausing a run on request."""
+"""Let Ctrl-C or SIGTERM ask long work to stop at a safe point."""
 
 import signal
 import threading
