@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-# A camera's address with a login or a query. It gets into a message when it is given where a file belongs.
-SECRET_ADDRESS = re.compile(r"\b(rtsps?):/+(?=\S)(?:.*@\S*|\S*[?=]\S*)", re.IGNORECASE)
+# A camera's address that may hold a secret. It gets into a message when it is given where a file belongs.
+SECRET_ADDRESS = re.compile(
+    r"\b(rtsps?):/+(?=\S)(?:.*@\S*|\S*(?:[?=]|%3D|/(?:pass(?:word|wd)?|pwd|token)[/_-])\S*)", re.IGNORECASE
+)
 
 
 class ResightError(Exception):

@@ -12,6 +12,11 @@ from resight.formats.addresses import is_address, parse_address
         ("rtsps://admin:100%+%40%2f@[::1]/live", b"100%+@/", "rtsps://[::1]/live"),
         ("rtsp://cam/live?channel=1&pwd=x", b"", "rtsp://cam/live#door"),
         ("rtsp://cam/a/user=admin_password=x/y_channel=1.sdp", b"", "rtsp://cam/a#door"),
+        ("rtsp://cam/user=admin&password=xyz", b"", "rtsp://cam#door"),
+        ("rtsp://cam/user%3Dadmin%26pw%3Dxyz", b"", "rtsp://cam#door"),
+        ("rtsp://cam/1/Password/xyz/main", b"", "rtsp://cam/1#door"),
+        ("rtsp://admin:x%20z@cam/admin/x z/1", b"x z", "rtsp://cam/admin#door"),
+        ("rtsp://cam/underpass/", b"", "rtsp://cam/underpass/"),
     ],
 )
 def test_only_the_public_part_of_an_address_is_stored(given, password, source):

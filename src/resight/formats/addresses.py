@@ -3,8 +3,9 @@
 import os
 import re
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
-from urllib.parse import quote, unquote_to_bytes
+from urllib.parse import quote, unquote, unquote_to_bytes
 
 from resight.errors import ResightError
 
@@ -13,10 +14,12 @@ HOST_AND_REST = re.compile(
     r"(?P<host>[\w-]{1,63}(?:\.[\w-]{1,63})*\.?|\[[0-9A-Fa-f:.]+\])(?::(?P<port>\d{1,5}))?(?P<rest>[/?].*)?",
     re.ASCII | re.DOTALL,
 )
-# `Path` turns the two slashes into one. The second form is a login whose scheme was mistyped or left out.
-LIKE_AN_ADDRESS = re.compile(r"\s*[A-Za-z][A-Za-z0-9+.-]+:[/\\]|(?![A-Za-z]:[/\\]).*:.*@")
-# Cameras take passwords and tokens in the query, or in a part of the path such as `user=a&password=b`.
-PUBLIC_PATH = re.compile(r"(?:/[^/?=&;:@#]*(?=[/?]|$))*")
+# `Path` turns the two slashes into one. The other forms are logins whose scheme was mistyped or left out.
+LIKE_AN_ADDRESS = re.compile(
+    r"\s*[a-z][a-z0-9+.-]+:[/\\]|(?![a-z]:[/\\]).*:.*@|.*(?:pass(?:word|wd)?|pwd|token)=", re.IGNORECASE
+)
+# Cameras take passwords and tokens in the query, or in the path, as in `user=a&password=b` or `pwd/b`.
+SETTING = re.compile(r"[=&;:@#]|pass(?:word|wd)|(?<![a-z])(?:pwd|token)(?![a-z])|^pass$", re.IGNORECASE)
 EXAMPLE = "Write it like rtsp://192.0.2.10:554/stream"
 
 
@@ -40,9 +43,13 @@ class Address:
 
     @property
     def public(self) -> str:
-        """The address without its login, its query, and any part of its path that may be a setting."""
-        path = PUBLIC_PATH.match(self.target)
-        return self.origin + (path[0] if path else "")
+        """The address without its login, its query, and its path from the first part that may be secret."""
+
+        def is_public(part: str) -> bool:
+            is_password = bool(self.password) and unquote_to_bytes(part) == self.password
+            return not (is_password or SETTING.search(unquote(part)))
+
+        return self.origin + "/".join(takewhile(is_public, self.target.partition("?")[0].split("/")))
 
     def source(self, camera: str) -> str:
         """What a store calls the stream. Channels may differ only in what is left out, so a name is added."""

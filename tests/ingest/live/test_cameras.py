@@ -60,11 +60,20 @@ def test_a_wrong_password_is_an_error_that_does_not_show_it(tmp_path, models):
     assert camera.requests[0].startswith(f"OPTIONS {camera.url}?key=s3cret RTSP/1.0")
 
 
+def test_a_command_that_every_camera_refuses_erases_nothing(tmp_path, models, query):
+    store = Gallery(tmp_path / "store")
+    store.add(query, start="2020-01-01T00:00Z", model=models["model"])
+    with Camera(("admin", "right")) as camera, pytest.raises(ResightError, match="password"):
+        store.add(camera.url, keep="30d", **models)
+    assert len(store.items()) == 1
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         ([URL.replace("rtsp", "http")], "does not begin with rtsp"),
         ([URL.replace("rtsp://", "")], "does not begin with rtsp"),
+        (["127.0.0.1:1/user=admin_password=s3cret_channel=1"], "does not begin with rtsp"),
         (["rtsp://admin:s3cret"], "no valid host"),
         (["rtsp://admin:s3cret@x/y@127.0.0.1/live"], "in doubt"),
         ([URL, URL + "2", "--camera", "door"], "both be the camera"),
@@ -108,6 +117,7 @@ def test_an_address_in_the_wrong_place_is_not_shown(cli, store, query, tmp_path,
         ("gallery", "add", URL, query),
         ("gallery", "add", store.path, "list.csv"),
         ("gallery", "remove", store.path, "--source", URL),
+        ("gallery", "remove", store.path, "--source", "rtsp://127.0.0.1:1/password/s3cret"),
         ("search", URL, store.path),
     ):
         status, out, err = cli(*arguments)

@@ -71,14 +71,16 @@ def test_a_video_with_no_time_that_is_being_recorded_gets_the_clock(store, recor
     with adding(store, recorder, follow=True, **models), av.open(recorder / "0001.ts", "w") as container:
         container.flags |= av.container.Flags.flush_packets.value
         stream = container.add_stream("mpeg4", rate=5, width=320, height=240, options={"qmax": "2"})
-        began = datetime.now(UTC)
-        for number in range(200):
+        until(store.info)
+        began, lag = datetime.now(UTC), 0.0
+        for number in range(600):
             time.sleep(max(number / 5 - (datetime.now(UTC) - began).total_seconds(), 0))
-            container.mux(stream.encode(av.VideoFrame.from_image(scene({1: (20 + number, 50)}))))
-            if number > 10 and any(item.time for item in until(store.items)):
+            container.mux(stream.encode(av.VideoFrame.from_image(scene({1: (20 + number % 200, 50)}))))
+            # On a busy computer this recorder falls behind the clock, and its video seems to start later.
+            lag = max(lag, (datetime.now(UTC) - began).total_seconds() - number / 5)
+            if any(item.time for item in store.items()):
                 break
-    (item,) = store.items()
-    assert abs(item.time - began) < timedelta(seconds=2)
+    assert -2 < (store.items()[0].start - began).total_seconds() < 2 + lag
 
 
 def test_files_that_keep_erased_do_not_come_back_and_are_forgotten_in_time(

@@ -132,9 +132,13 @@ class LiveAdding:
             commit(writer, work)
         self._session.count(AddResult(added=sum(len(outcome.added) for *_, outcome in work)))
 
+    def _is_under_way(self) -> bool:
+        """False while every camera may yet refuse, since a command that fails so must erase nothing."""
+        return bool(self._followers) or any(watcher.is_accepted for watcher in self._watchers)
+
     def _erase_if_due(self) -> None:
         session, keep = self._session, self._session.keep
-        if keep is None or time.monotonic() < self._erase_at:
+        if keep is None or time.monotonic() < self._erase_at or not self._is_under_way():
             return
         erased = session.persistently(lambda: erase_expired(session.store, keep))
         if erased and not session.result.erased:

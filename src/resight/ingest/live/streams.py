@@ -69,11 +69,13 @@ class StreamWatcher:
 
     Attributes:
         is_refused: Whether the camera has turned the address or the password down, and never gave a picture.
+        is_accepted: Whether it has given a picture, or has failed in a way that may pass by itself.
     """
 
     def __init__(self, stream: Stream, detector: Detector, stop: threading.Event):
         self._stream, self._detector, self._stop = stream, detector, stop
         self.result, self.is_refused = StreamResult(stream.camera, stream.source), False
+        self.is_accepted = False
         self._lost_at: float | None = None
         self._last_skip, self._noted_behind = -math.inf, -math.inf
         self._next: Frame | None = None
@@ -137,6 +139,7 @@ class StreamWatcher:
             lost = show_time(_moment(self._lost_at))
             log.warning("%s: connected again, after a gap of %.0f s from %s.", result.camera, gap, lost)
         result.error, self._lost_at, self.is_refused = None, None, False
+        self.is_accepted = True
 
     def _note_failure(self, error: StreamError, was_watching: bool) -> None:
         """A camera that stays down is reported once for each new cause."""
@@ -145,6 +148,7 @@ class StreamWatcher:
             result.gaps, self._lost_at = result.gaps + 1, time.time()
         is_news, result.error = message != result.error, message
         self.is_refused = isinstance(error, Refused) and not result.looks
+        self.is_accepted = not self.is_refused
         if is_news:
             log.warning("%s: %s", result.camera, message + ("" if self.is_refused else " Trying again."))
 
