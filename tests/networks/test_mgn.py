@@ -67,6 +67,13 @@ def test_mga_starts_as_mgn_and_only_its_own_loss_trains_the_gate():
     assert gradient.all() and gradient.sum().abs() < 1e-3 * gradient.abs().sum()
 
 
+def test_a_recipe_with_the_pairwise_loss_does_not_get_it_again_for_its_gate():
+    (_, ungated), (network, terms) = (first_losses(name, {"loss.pairwise": 0.5}) for name in ("mgn", "mgac"))
+    assert terms == ungated
+    terms["pairwise"].backward()
+    assert network.gate.weigh.bias.grad.all()
+
+
 def test_a_run_without_labels_has_no_gate_loss():
     assert first_losses("mgac", {"loss.identity": 0, "loss.triplet": 0})[1] == {}
 

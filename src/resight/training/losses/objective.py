@@ -81,7 +81,7 @@ class Objective(nn.Module):
             terms["contrastive"] = loss.contrastive * torch.stack(each).mean()
         if loss.pairwise:
             terms["pairwise"] = loss.pairwise * metric.pairwise(vectors, labels, loss.pairwise_scale)
-        if loss.gate and features.gate is not None and self._uses_labels:
+        elif loss.gate and features.gate is not None and self._uses_labels:  # Both would be one loss twice.
             terms["gate"] = loss.gate * metric.pairwise(vectors, labels, loss.pairwise_scale)
         if self.memory is not None:
             terms["memory"] = loss.memory * self.memory(vectors, labels)
