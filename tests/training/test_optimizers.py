@@ -5,6 +5,7 @@ from tiny import TINY
 from resight.networks.bilinear import ChannelFusion
 from resight.networks.weights import build_network
 from resight.recipes.files import resolve_recipe
+from resight.training.data.augmentation import augment
 from resight.training.data.batches import Batch
 from resight.training.losses.objective import Objective
 from resight.training.optim.optimizers import make_optimizers
@@ -24,16 +25,18 @@ def batch():
     return Batch(torch.randint(256, (8, 64, 32, 3), dtype=torch.uint8), torch.arange(8) // 4)
 
 
-@pytest.mark.parametrize("identity_parts", ["all", "global"])
-def test_no_part_of_a_trained_vector_is_dead(identity_parts):
-    """At this rate and decay, 40 steps would take a decayed scale from one to zero."""
+@pytest.mark.parametrize(("identity_parts", "decay"), [("global", 5e-4), ("all", 0.05)])
+def test_no_part_of_a_trained_vector_is_dead(identity_parts, decay):
+    """If scales decayed too, these steps would leave every local group a spread under 0.06."""
     step = new_step(
-        {"loss.identity_parts": identity_parts, "optimizer.rate": 0.03, "optimizer.weight_decay": 5}
+        {"loss.identity_parts": identity_parts, "optimizer.rate": 0.03, "optimizer.weight_decay": decay}
     )
-    for _ in range(40):
-        step(batch(), stage=1, rate=1.0)
-    for part in step.network(torch.randn(16, 3, 64, 32)).parts:
-        assert part.std(dim=0).median() > 0.3
+    for rate in [1.0] * 40 + [0.0] * 20:  # The last steps let the norms' running statistics settle.
+        step(batch(), stage=1, rate=rate)
+    images = augment(torch.cat([batch().pixels for _ in range(4)]), step.recipe.augment, step.normalisation)
+    # In training mode, a neck's batch norm would stretch even a dead trunk's output to unit spread.
+    for part in step.network.eval()(images).parts:
+        assert part.std(dim=0).median() > 0.2
 
 
 def test_the_bilinear_gamma_does_not_decay():
