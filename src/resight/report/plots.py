@@ -14,6 +14,8 @@ from resight.report.page import data_uri
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+# For each round of the colours, the pattern of a line and that of its dashed twin.
+PATTERNS = (("-", "--"), (":", "-."), ((0, (6, 1, 1, 1, 1, 1)), (0, (1, 4))))
 # How many characters fit across a legend.
 LEGEND_WIDTH = 72
 
@@ -26,7 +28,7 @@ class Plot(NamedTuple):
 
 
 class Line(NamedTuple):
-    """One curve of a line chart. `colour` is a position in `COLOURS`."""
+    """One curve of a line chart. `colour` is a position in `COLOURS`, which repeat in other patterns."""
 
     label: str
     x: ArrayLike
@@ -63,9 +65,9 @@ def line_plot(title: str, lines: Sequence[Line], **settings: Any) -> Plot:
     """A line chart. `settings` are those of Matplotlib's axes, such as `xlabel`."""
     figure, axes = _axes(**settings)
     for line in lines:
-        style, marker = "--" if line.dashed else "-", "o" if np.size(line.x) <= 20 else ""
-        colour = COLOURS[line.colour % len(COLOURS)]
-        label = _label(line.label)
+        rounds, place = divmod(line.colour, len(COLOURS))
+        colour, style = COLOURS[place], PATTERNS[rounds % len(PATTERNS)][line.dashed]
+        label, marker = _label(line.label), "o" if np.size(line.x) <= 20 else ""
         axes.plot(line.x, line.y, label=label, color=colour, linestyle=style, marker=marker, markersize=3)
     return _finish(title, figure)
 

@@ -46,10 +46,12 @@ def write_run_report(path: Path, name: str, history: History) -> None:
     ):
         if keys:
             lines = [
-                Line(key.removeprefix("gate ").removeprefix("spread "), *series(history, key), n, n >= 7)
+                Line(key.removeprefix("gate ").removeprefix("spread "), *series(history, key), n)
                 for n, key in enumerate(keys)
             ]
-            plots.append(line_plot(title, lines, xlabel="epoch"))
+            # On its whole range, a gate that has shut or opened fully is seen at a glance.
+            limits = {"ylim": (0, 1)} if keys[0].startswith("gate ") else {}
+            plots.append(line_plot(title, lines, xlabel="epoch", **limits))
     write_page(
         path, "run.html", name=name, last=history[-1], scores=checks[-1] if checks else {}, plots=plots
     )

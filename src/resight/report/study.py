@@ -8,6 +8,8 @@ from resight.report.page import write_page
 from resight.report.plots import Line, line_plot
 from resight.report.run import History, series
 
+PAPER_COLUMNS = {"paper_rank1": "paper's rank-1", "paper_mAP": "paper's mAP"}
+
 
 def with_interval(value: float, interval: Sequence[float], sign: str = "") -> str:
     """A fraction and its interval, as percentages. `sign` is "+" for a gain.
@@ -20,14 +22,8 @@ def with_interval(value: float, interval: Sequence[float], sign: str = "") -> st
 
 def study_tables(results: Mapping[str, Any]) -> list[list[list[str]]]:
     """Each table as rows of text, the first of which is its header."""
-    tables, several = [], len(results["seeds"]) > 1
-    for title, rows in results["tables"].items():
-        header = [title, "rank-1 (95% interval)", "mAP (95% interval)", *["mAP by seed"] * several]
-        tables.append([[*header, "paper's rank-1", "paper's mAP"]])
-        for row in rows:
-            measured = [with_interval(row[key], row[f"{key}_interval"]) for key in ("rank1", "mAP")]
-            paper = [f"{100 * row[key]:.4g}" if row[key] else "–" for key in ("paper_rank1", "paper_mAP")]
-            tables[-1].append([row["label"], *measured, *[_each(row["mAP_by_seed"])] * several, *paper])
+    several = len(results["seeds"]) > 1
+    tables = [_score_table(title, rows, several) for title, rows in results["tables"].items()]
     if results["gate"]:
         tables.append(_gate_table(results["gate"]))
     claims = []
@@ -48,6 +44,18 @@ def study_tables(results: Mapping[str, Any]) -> list[list[list[str]]]:
         [["Cost", "measured"], *costs],
         [["Arm", "steps", "minutes"], *arms],
     ]
+
+
+def _score_table(title: str, rows: Sequence[Mapping[str, Any]], several_seeds: bool) -> list[list[str]]:
+    """A row of text for each row of scores. The paper gets columns only where it has a figure."""
+    from_paper = {key: name for key, name in PAPER_COLUMNS.items() if any(row[key] for row in rows)}
+    header = [title, "rank-1 (95% interval)", "mAP (95% interval)", *["mAP by seed"] * several_seeds]
+    table = [[*header, *from_paper.values()]]
+    for row in rows:
+        measured = [with_interval(row[key], row[f"{key}_interval"]) for key in ("rank1", "mAP")]
+        paper = [f"{100 * row[key]:.4g}" if row[key] else "–" for key in from_paper]
+        table.append([row["label"], *measured, *[_each(row["mAP_by_seed"])] * several_seeds, *paper])
+    return table
 
 
 def _each(fractions: Sequence[float], sign: str = "") -> str:
@@ -76,11 +84,11 @@ def write_study_report(
         plots.append(line_plot(f"CMC: {name}", lines, xlabel="rank", ylabel="%", xticks=[1, 5, 10, 15, 20]))
     losses, scores = [], []
     for number, (arm, history) in enumerate(histories.items()):
-        losses.append(Line(arm, *series(history, "loss"), number, number >= 7))
+        losses.append(Line(arm, *series(history, "loss"), number))
         epochs, checks = series(history, "validation")
         if checks:
             mean_precisions = [100 * check.get("walk", check["plain"])["mAP"] for check in checks]
-            scores.append(Line(arm, epochs, mean_precisions, number, number >= 7))
+            scores.append(Line(arm, epochs, mean_precisions, number))
     plots.append(line_plot("Training loss", losses, xlabel="epoch"))
     if scores:
         plots.append(
