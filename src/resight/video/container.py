@@ -3,8 +3,9 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import isfinite
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 from av.container import InputContainer
@@ -35,6 +36,9 @@ LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version
 # These share MP4's demuxer, which would take the tiles of one photograph for video streams.
 PHOTO_BRANDS = ("heic", "heix", "mif1", "avif")
 MOST_ERRORS_IN_A_ROW = 1000
+MATROSKA_CLUSTER = b"\x1f\x43\xb6\x75"
+# How many bytes before a keyframe are searched for its cluster. It usually opens one.
+CLUSTER_SEARCHES = (1 << 12, 1 << 24)
 
 
 class UnreadableVideo(ResightError):
@@ -45,6 +49,30 @@ class NoVideoStream(UnreadableVideo):
     """A readable file that holds only sound or data."""
 
 
+class FileState(NamedTuple):
+    """What changes whenever a file does. Times are in nanoseconds."""
+
+    inode: int
+    size: int
+    modified: int
+    changed: int
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """The operating system's errors become `UnreadableVideo`."""
+    try:
+        yield
+    except OSError as error:
+        raise UnreadableVideo(f"{path} cannot be read: {error.strerror}. Check the path.") from error
+
+
+def file_state(path: Path) -> FileState:
+    with reading(path):
+        status = path.stat()
+    return FileState(status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
 def video_streams(container: InputContainer) -> list[VideoStream]:
     """The streams of moving pictures, which leaves out cover pictures."""
     return [stream for stream in container.streams.video if not stream.disposition & Disposition.attached_pic]
@@ -53,8 +81,9 @@ def video_streams(container: InputContainer) -> list[VideoStream]:
 @contextmanager
 def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
     """The open file and its first video stream. FFmpeg's errors become `UnreadableVideo`."""
-    if not path.is_file():
-        raise UnreadableVideo(f"{path} does not exist, or is not a regular file. Check the path.")
+    with reading(path):
+        if not path.is_file():
+            raise UnreadableVideo(f"{path} does not exist, or is not a regular file. Check the path.")
     try:
         with _open(path) as container:
             yield container, _first_stream(path, container)
@@ -100,6 +129,41 @@ def stated_duration(container: InputContainer) -> float:
     if container.format.name.startswith(("matroska", "flv")):
         return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
     return 0
+
+
+def seek_keyframe(container: InputContainer, stream: VideoStream, offset: float, seconds: float) -> bool:
+    """Go to the keyframe at this byte and time, or before it. The caller must check where it has landed.
+
+    Returns:
+        False if there is no way but to read on. The container may then be anywhere, and must be opened anew.
+    """
+    name = container.format.name
+    if not (isfinite(offset) and isfinite(seconds)):
+        return False
+    try:
+        if name == "mpegts":
+            container.seek(int(offset), unsupported_byte_offset=True)
+        elif name.startswith("matroska") and (cluster := _cluster_before(Path(container.name), int(offset))):
+            # An unfinished file has no index, so a seek by time would read it all. One to the start makes
+            # the demuxer expect a cluster.
+            container.seek(0, stream=stream)
+            container.seek(cluster, unsupported_byte_offset=True)
+        elif name.startswith(("mov", "matroska")):
+            container.seek(round(seconds / float(stream.time_base or 1)), stream=stream)
+        else:
+            return False
+    except (av.FFmpegError, OSError):
+        return False
+    return True
+
+
+def _cluster_before(path: Path, offset: int) -> int | None:
+    with path.open("rb") as file:
+        for distance in CLUSTER_SEARCHES:
+            start = file.seek(max(offset - distance, 0))
+            if (found := file.read(offset - start).rfind(MATROSKA_CLUSTER)) >= 0:
+                return start + found
+    return None
 
 
 def demux(container: InputContainer, *streams: VideoStream) -> "Iterator[av.Packet[Any]]":

@@ -15,13 +15,12 @@ from av.video.stream import VideoStream
 
 from resight.arrays import BoolArray
 from resight.data.images import MAX_PIXELS
-from resight.video.container import demux, open_video
-from resight.video.timeline import PacketIndex, Packets
+from resight.video.container import demux, open_video, seek_keyframe
+from resight.video.packets import Packets
+from resight.video.timeline import PacketIndex
 
 # In HEVC, a frame that is marked as no reference may still be one for a higher temporal layer.
 CAN_SKIP_NON_REFERENCE = ("h264", "mpeg2video", "mpeg4")
-# Containers with an index of their own. In others, reading past the packets is the only exact seek.
-SEEKABLE = ("mov", "matroska")
 # Starting the decoder again empties its threads, which costs more than decoding a few frames.
 SHORTEST_JUMP = 12
 
@@ -41,9 +40,10 @@ class _BadJump(Exception):
 def decode_frames(path: Path, index: PacketIndex, wanted: BoolArray, threads: int) -> Iterator[Decoded]:
     """The frames at the `wanted` places of the timeline, in order, but for those that cannot be decoded."""
     wanted, done = wanted.copy(), -1
-    for may_jump in (True, False):
+    # Failing a seek, packets are read and left undecoded. Failing that, all are decoded.
+    for may_seek, may_jump in ((True, True), (False, True), (False, False)):
         try:
-            with closing(_decode(path, index, wanted, threads, may_jump)) as frames:
+            with closing(_decode(path, index, wanted, threads, may_seek, may_jump)) as frames:
                 for decoded in frames:
                     if done < decoded.place < len(wanted) and wanted[decoded.place]:
                         done = decoded.place
@@ -54,7 +54,7 @@ def decode_frames(path: Path, index: PacketIndex, wanted: BoolArray, threads: in
 
 
 def _decode(
-    path: Path, index: PacketIndex, wanted: BoolArray, threads: int, may_jump: bool
+    path: Path, index: PacketIndex, wanted: BoolArray, threads: int, may_seek: bool, may_jump: bool
 ) -> Generator[Decoded, None, None]:
     if not wanted.any():
         return
@@ -65,7 +65,7 @@ def _decode(
         codec.thread_type, codec.thread_count = "AUTO", threads
         codec.options = {"max_pixels": str(MAX_PIXELS)}
         skippable = ~shown & (index.exact and codec.name in CAN_SKIP_NON_REFERENCE)
-        packets = _numbered_packets(container, stream, index.packets, runs[0].start)
+        packets = _numbered_packets(container, stream, index.packets, runs[0].start if may_seek else 0)
         for run in runs:
             in_run = islice(((n, packet) for n, packet in packets if n >= run.start), len(run))
             yield from _placed(_decode_run(codec, in_run, skippable), index, codec, run.start)
@@ -92,16 +92,16 @@ def _numbered_packets(
     container: InputContainer, stream: VideoStream, packets: Packets, first: int
 ) -> "Iterator[tuple[int, av.Packet[Any]]]":
     """The stream's packets with their indices, from `first` or earlier."""
-    if not (first and container.format.name.startswith(SEEKABLE) and np.isfinite(packets.pts[first])):
+    if not first:
         yield from enumerate(demux(container, stream))
         return
-    try:
-        container.seek(round(packets.pts[first] / float(stream.time_base or 1)), stream=stream)
-    except av.FFmpegError as error:
-        raise _BadJump from error
+    if not seek_keyframe(container, stream, packets.offsets[first], packets.pts[first]):
+        raise _BadJump
     rest = demux(container, stream)
     landed = next(rest, None)
     if landed is None or len(same := np.flatnonzero(packets.offsets[: first + 1] == landed.pos)) != 1:
+        raise _BadJump
+    if landed.size != packets.sizes[same[0]]:
         raise _BadJump
     yield int(same[0]), landed
     yield from enumerate(rest, start=int(same[0]) + 1)

@@ -4,17 +4,16 @@ They are taken of the compressed frames. Decoded pixels would differ between ver
 """
 
 import hashlib
-import zlib
-from array import array
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from resight.video.container import open_video, read_packets
-from resight.video.frames import read_frames
+import numpy as np
 
-START_CODE, MPEG4_PICTURE = b"\0\0\1", b"\0\0\1\xb6"
-MPEG2_PICTURE = b"\0\0\1\0"
+from resight.video.container import demux, open_video, read_packets
+from resight.video.frames import read_frames
+from resight.video.growing import current_scan
+from resight.video.picture_data import checksum, picture_reader
+
 BYTES_PER_PACKET = 2
 # In frames. Fewer checksums could agree by chance.
 SHORTEST_OVERLAP = 8
@@ -23,54 +22,23 @@ VERSION1_SAMPLE_BYTES = 1 << 20
 VERSION1_FRAMES = (1, 4, 12, 36, 100, 300)
 
 
-def compressed_frames(path: Path) -> Iterator[bytes]:
-    """Each packet's picture data, without the framing and headers that differ between containers."""
-    codec, length_size = "", 0
-    if not path.is_dir():
-        with open_video(path) as (_, stream):
-            codec, setup = stream.codec_context.name, stream.codec_context.extradata or b""
-        # In MP4 and Matroska, a record that starts with a 1 says how long each NAL unit's length field is.
-        if (
-            codec in ("h264", "hevc")
-            and setup[:1] == b"\1"
-            and len(setup) > (at := 4 if codec == "h264" else 21)
-        ):
-            length_size = setup[at] % 4 + 1
-    for packet in read_packets(path):
-        if codec in ("h264", "hevc"):
-            units = (unit for unit in _nal_units(packet, length_size) if unit and _is_slice(unit[0], codec))
-            data = b"".join(unit.rstrip(b"\0") for unit in units)
-        elif codec in ("mpeg4", "mpeg2video", "mpeg1video"):
-            start = packet.find(MPEG4_PICTURE if codec == "mpeg4" else MPEG2_PICTURE)
-            data = packet[max(start, 0) :].rstrip(b"\0")
-        else:
-            data = packet
-        if data:
-            yield data
-
-
-def _nal_units(packet: bytes, length_size: int) -> Iterator[bytes]:
-    if not length_size:
-        yield from packet.split(START_CODE)[1:]
-        return
-    start = length_size
-    while start < len(packet):
-        end = start + int.from_bytes(packet[start - length_size : start])
-        yield packet[start:end]
-        start = end + length_size
-
-
-def _is_slice(header: int, codec: str) -> bool:
-    return 1 <= header % 32 <= 5 if codec == "h264" else header // 2 % 64 < 32
+def first_frame(path: Path) -> bytes:
+    """A video's first compressed frame. For a sequence folder, that is its first file."""
+    if path.is_dir():
+        return next(filter(None, read_packets(path)), b"")
+    with open_video(path) as (container, stream):
+        return next(filter(None, map(picture_reader(stream), map(bytes, demux(container, stream)))), b"")
 
 
 def hash_packets(path: Path) -> tuple[bytes, bytes]:
     """A video's first compressed frame, and a two-byte checksum of each of its frames in turn."""
-    first, checksums = b"", array("B")
-    for data in compressed_frames(path):
-        first = first or data
-        checksums.extend(zlib.crc32(data).to_bytes(4)[:BYTES_PER_PACKET])
-    return first, checksums.tobytes()
+    if path.is_dir():
+        first, checksums = first_frame(path), np.array([*map(checksum, read_packets(path))])
+    else:
+        scan = current_scan(path, hashed=True)
+        first, checksums = scan.first_frame, scan.packets.checksums
+    leading_bytes = checksums[np.isfinite(checksums)].astype(np.uint32) >> 16
+    return first, leading_bytes.astype(">u2").tobytes()
 
 
 def one_continues_the_other(first: bytes, second: bytes) -> bool:

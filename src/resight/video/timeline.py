@@ -3,21 +3,18 @@
 Every reader of a video shares this one clock, wherever it starts and whatever it skips.
 """
 
-from array import array
 from dataclasses import dataclass
 from functools import lru_cache
-from math import nan
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from av.video.codeccontext import VideoCodecContext
-from av.video.stream import VideoStream
 
 from resight.arrays import BoolArray, FloatArray, IntArray
 from resight.data.sequences import sequence_frames, sequence_rate
 from resight.errors import ResightError
-from resight.video.container import UnreadableVideo, demux, open_video, stated_duration
+from resight.video.container import FileState, UnreadableVideo, file_state
+from resight.video.growing import current_scan, is_followed
+from resight.video.packets import Packets
 from resight.video.timestamps import fill_missing, plausible, remove_jumps, usual_step
 
 # Damage and the gap that it leaves in the timestamps may lie this many packets apart.
@@ -27,29 +24,6 @@ LONGEST_DROPOUT_SECONDS = 10
 # A header's duration may include a delay at the start, or sound that runs on a little.
 DURATION_SLACK_SECONDS = 0.5
 TRANSPORT_PACKET_BYTES = 188
-AVI_CHUNK_HEADER_BYTES = 8
-PROGRESSIVE = 1  # FFmpeg's AV_FIELD_PROGRESSIVE.
-
-
-class Packets(NamedTuple):
-    """What the container says about each packet of the video stream, in the order of the file.
-
-    Attributes:
-        pts, dts, durations: Presentation time, decoding time and length in seconds, or NaN.
-        offsets: Where the packet starts in the file, in bytes, or NaN.
-        payload: The bytes in all earlier packets, of any stream.
-        discarded: Packets that an edit list cuts off, though later frames refer to them.
-    """
-
-    pts: FloatArray
-    dts: FloatArray
-    durations: FloatArray
-    offsets: FloatArray
-    sizes: FloatArray
-    payload: FloatArray
-    keys: BoolArray
-    corrupt: BoolArray
-    discarded: BoolArray
 
 
 @dataclass(frozen=True)
@@ -98,11 +72,7 @@ def read_timeline(path: Path) -> Timeline:
     """The timeline of a video file or a sequence folder. Those of the last few files are cached."""
     if path.is_dir():
         return _sequence_timeline(path)
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise UnreadableVideo(f"{path} cannot be read: {error.strerror}. Check the path.") from error
-    return _file_timeline(path, (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    return _file_timeline(path, file_state(path), is_followed(path))
 
 
 def _sequence_timeline(folder: Path) -> Timeline:
@@ -117,8 +87,8 @@ def _sequence_timeline(folder: Path) -> Timeline:
 
 
 @lru_cache(maxsize=8)
-def _file_timeline(path: Path, _file_state: tuple[int, ...]) -> Timeline:
-    packets, may_reorder, second_fields, promised_seconds = _scan(path)
+def _file_timeline(path: Path, _state: FileState, _is_followed: bool) -> Timeline:
+    packets, _, may_reorder, second_fields, promised_seconds = current_scan(path, hashed=False)
     stated = packets.dts if np.isfinite(packets.dts).any() else packets.pts
     step = usual_step(stated, packets.durations)
     filled = fill_missing(stated, step)
@@ -150,61 +120,6 @@ def _file_timeline(path: Path, _file_state: tuple[int, ...]) -> Timeline:
     shortfall = promised_seconds - (seconds[-1] + step)
     cut_off = round(shortfall / step) if shortfall > DURATION_SLACK_SECONDS else 0
     return Timeline(numbers, seconds, numbers[packets.keys[order]], step, index, cut_off)
-
-
-class _Scan(NamedTuple):
-    """The result of one pass over a file.
-
-    Attributes:
-        may_reorder: Whether the codec may store frames out of order.
-        stated_duration: The seconds of video that the header promises, or 0.
-    """
-
-    packets: Packets
-    may_reorder: bool
-    second_fields: BoolArray
-    stated_duration: float
-
-
-def _scan(path: Path) -> _Scan:
-    values, payload, behind = array("d"), 0, 0
-    with open_video(path) as (container, stream):
-        indexed = _avi_times(stream) if container.format.name == "avi" else {}
-        for packet in demux(container):
-            if packet.stream_index == stream.index:
-                if (dts := indexed.get(packet.pos)) is not None and dts != packet.dts:
-                    # The count falls further behind the index wherever packets were lost.
-                    packet.is_corrupt |= dts - (packet.dts or 0) != behind
-                    behind = dts - (packet.dts or 0)
-                    packet.pts = packet.dts = dts
-                stated = (packet.pts, packet.dts, packet.duration, packet.pos)
-                values.extend([nan if value is None else value for value in stated])
-                values.extend((packet.size, payload))
-                values.extend((packet.is_keyframe, packet.is_corrupt, packet.is_discard))
-            payload += packet.size
-        if not values:
-            raise UnreadableVideo(f"{path} has no frames. Replace or remove it.")
-        columns = np.frombuffer(values).reshape(-1, len(Packets._fields)).T
-        times = columns[:3] * float(stream.time_base or 0)
-        packets = Packets(*times, *columns[3:6], *columns[6:].astype(bool))
-        codec = stream.codec_context
-        return _Scan(packets, codec.has_b_frames, _second_fields(packets, codec), stated_duration(container))
-
-
-def _second_fields(packets: Packets, codec: VideoCodecContext) -> BoolArray:
-    """The packets that complete the frame before them. Interlaced H.264 may take a packet for each field."""
-    if codec.name != "h264" or codec.field_order == PROGRESSIVE or not codec.framerate:
-        return np.zeros(len(packets.keys), bool)
-    is_field = abs(packets.durations * float(codec.framerate) - 0.5) < 0.05
-    # Pairs are counted afresh after a whole frame, and at a keyframe.
-    starts = ~np.append(False, is_field[:-1]) | (packets.keys & ~np.append(False, packets.keys[:-1]))
-    index = np.arange(len(is_field))
-    return np.asarray(is_field & ((index - np.maximum.accumulate(index * starts)) % 2 == 1))
-
-
-def _avi_times(stream: VideoStream) -> dict[int | None, int]:
-    """Timestamps by byte offset, from the index. FFmpeg counts packets instead, and misses lost ones."""
-    return {entry.pos + AVI_CHUNK_HEADER_BYTES: entry.timestamp for entry in stream.index_entries}
 
 
 def _lost_frames(packets: Packets, order: IntArray, seconds: FloatArray, step: float) -> IntArray:

@@ -38,6 +38,8 @@ class Fingerprint:
         version1_exact: The hashes by which format version 1 knew this very file.
         version1_openings: The hashes of decoded frames by which it knew this video, at any length.
         version1_still: Instead of those, the hash of an opening so still that other videos may share it.
+        provisional: Whether the earlier part of a growing video was only sampled, so that the file is still
+            to be read whole.
     """
 
     kind: Kind
@@ -51,6 +53,7 @@ class Fingerprint:
     version1_exact: tuple[int, ...] = ()
     version1_openings: tuple[int, ...] = ()
     version1_still: int | None = None
+    provisional: bool = False
 
     @property
     def hashes(self) -> list[int]:
@@ -96,15 +99,20 @@ def fingerprint_picture(file: str, for_version1: bool) -> Fingerprint:
 
 def fingerprint_video(file: str, for_version1: bool) -> Fingerprint:
     """With `for_version1`, the first frames are decoded too, for a store that still has such hashes."""
-    return _fingerprint_video(file, hash_stat(file), for_version1)
+    with needs_extra("gallery", "Reading a video"):
+        from resight.video.growing import is_followed
+    # A followed file's fingerprint may be provisional, and is soon out of date.
+    fingerprint = _fingerprint_video.__wrapped__ if is_followed(Path(file)) else _fingerprint_video
+    return fingerprint(file, hash_stat(file), for_version1)
 
 
 @lru_cache(maxsize=256)
 def _fingerprint_video(file: str, stat_hash: int, for_version1: bool) -> Fingerprint:
-    with needs_extra("gallery", "Reading a video"):
-        from resight.video.frames import read_frames
-        from resight.video.identity import hash_packets, version1_hashes
-        from resight.video.timeline import read_timeline
+    from resight.video.frames import read_frames
+    from resight.video.growing import was_continued
+    from resight.video.identity import hash_packets, version1_hashes
+    from resight.video.timeline import read_timeline
+
     duration = read_timeline(Path(file)).duration
     first_frame, checksums = hash_packets(Path(file))
     frame = next(read_frames(Path(file), quiet=True))
@@ -112,6 +120,7 @@ def _fingerprint_video(file: str, stat_hash: int, for_version1: bool) -> Fingerp
     found = Fingerprint(
         "video", short_hash(first_frame), stat_hash, rotation, duration, frame.size, checksums
     )
+    found = replace(found, provisional=was_continued(Path(file)))
     if not for_version1 or Path(file).is_dir():
         return found
     old = version1_hashes(Path(file))
@@ -190,7 +199,9 @@ def identify(recordings: Recordings, recording: Recording, found: Fingerprint) -
     # A turned picture is read again, unless someone was removed from it.
     keeps_boxes = recording.kind == "picture" and recording.removed_items
     orientation = TURNED if keeps_boxes and is_turned(recording, found) else found.orientation
-    recording = replace(recording, stat_hash=found.stat_hash, overwritten=False, orientation=orientation)
+    # Without this hash the file never counts as untouched, so the next `add` reads it whole.
+    stat_hash = None if found.provisional else found.stat_hash
+    recording = replace(recording, stat_hash=stat_hash, overwritten=False, orientation=orientation)
     if recording.id and compare(recordings, recording, found) == Likeness.CUT_SHORT:
         recordings.save(recording)
         return recording
@@ -246,12 +257,12 @@ def recording_path(store: Store, item: Item) -> Path | None:
 
 def check_still_there(file: str, found: Fingerprint) -> None:
     """Raise an error if another video has taken a file's place, so that its people are not misfiled."""
-    from resight.video.container import UnreadableVideo
-    from resight.video.identity import compressed_frames
+    from resight.video.container import UnreadableVideo, reading
+    from resight.video.identity import first_frame
 
-    with suppress(FileNotFoundError):
+    with reading(Path(file)), suppress(FileNotFoundError):
         if hash_stat(file) == found.stat_hash:
             return
-        if short_hash(next(compressed_frames(Path(file)), b"")) == found.content_hash:
+        if short_hash(first_frame(Path(file))) == found.content_hash:
             return
     raise UnreadableVideo(f"{file} was moved or overwritten while it was being read. Add it again.")
