@@ -8,6 +8,8 @@ from itertools import product
 import pytest
 from PIL import Image
 from recorder import SIZE, both, boxes, left_edge, record
+from scenes import outline_detector, scene
+from scenes import record as record_scenes
 
 from resight import Gallery, ResightError
 from resight.ingest import adding, extract
@@ -351,9 +353,25 @@ def test_an_interrupted_video_resumes_near_where_it_stopped(store, tmp_path, sta
         store.add(video, **options)
     ids = [item.id for item in store.items()]
     store.add(video, **options)
-    assert starts == [0, pytest.approx(2.9)]
+    assert starts == [0, 0 if detected else pytest.approx(2.9)]
     assert [item.id for item in store.items()][:3] == ids
     assert [(item.first, item.last) for item in store.items()] == [(0, 0.9), (0, 7.9), (4.4, 4.9), (6.9, 7.9)]
+
+
+def test_someone_who_is_hidden_at_an_interruption_stays_one_track(store, toy, tmp_path, starts, monkeypatch):
+    """Figure 1 cannot be seen from 17 to 20.5 s, and the last commit is at 20 s."""
+    places = [{} if 34 <= n <= 40 else {1: (20 + 2 * n, 50)} for n in range(46)]
+    places[8:16] = [each | {2: (220, 10 * n)} for n, each in enumerate(places[8:16])]
+    video, unbroken = record_scenes(tmp_path / "door.mp4", map(scene, places)), Gallery(tmp_path / "unbroken")
+    detector = outline_detector(tmp_path / "outlines.onnx")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        stop_at_commit(patch, 42, interrupt)
+        store.add(video, detector=detector)
+    store.add(video, detector=detector)
+    unbroken.add(video, detector=detector, model=toy)
+    assert starts == [0, 5, 0]
+    for each in (store, unbroken):
+        assert sorted((item.first, item.last) for item in each.items()) == [(0, 22.5), (4, 7.5)]
 
 
 @pytest.mark.parametrize(("whole", "left"), [(False, [2]), (True, [])])

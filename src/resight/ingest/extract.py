@@ -142,10 +142,10 @@ def extract_video(
         if isinstance(event, Checkpoint):
             reached = event.seconds
             if is_due():
-                entries += [track_entry(file, track) for track in event.in_view]
+                entries += [track_entry(file, each) for each in event.in_view if each.last > job.stored_until]
                 yield Batch(entries, job.method, reached, finished=False)
                 entries, handed_over = [], time.monotonic()
-        else:
+        elif event.last > job.stored_until:
             entries.append(track_entry(file, event))
     yield Batch(entries, job.method, reached)
 

@@ -28,6 +28,9 @@ from resight.store.store import Store
 
 # Analysis resumes this many seconds early, so that tracks are seen again where they were stored.
 OVERLAP = 3.0
+# After an interruption, a detector goes back this far instead. A tracker that has not seen people's past
+# loses those who are hidden or faint for a few seconds.
+REPLAY = 15.0
 
 Skip = Callable[[ResightError | OSError], None]
 
@@ -52,6 +55,8 @@ class Job:
         labels: For a new recording, its labels and where they came from. Otherwise those that were asked for.
         relabels: Whether `labels` replace stored ones, rather than only fill gaps.
         after: The second at which the analysis starts.
+        stored_until: Tracks that end by this second are stored already, and are followed only for the sake
+            of those that go on.
         method: Identifies the detector or the boxes file.
         numbered: Whether tracks' numbers come from a boxes file, and so are the same in every run.
         restores: Whether to forget what was removed from it.
@@ -65,6 +70,7 @@ class Job:
     relabels: bool = False
     work: Work = Work.NONE
     after: float | None = None
+    stored_until: float = -1.0
     method: str = ""
     numbered: bool = False
     restores: bool = False
@@ -282,8 +288,14 @@ class Planner:
         # A removed track may return after any gap, and only its earlier boxes show that it is the same one.
         if job.restores or (boxes and removals.tombstones):
             return replace(job, work=Work.EXTEND)
-        reached = stored.duration if stored.finished and not boxes else stored.analysed
-        return replace(job, work=Work.EXTEND, after=_resuming_at(reached))
+        if not stored.finished and not boxes:
+            after = _resuming_at(stored.analysed, REPLAY)
+            return replace(
+                job, work=Work.EXTEND, after=after, stored_until=stored.analysed if after else -1.0
+            )
+        return replace(
+            job, work=Work.EXTEND, after=_resuming_at(stored.analysed if boxes else stored.duration)
+        )
 
     def _is_numbered(self, source: Source) -> bool:
         return source.kind == "video" and self._options.boxes is not None
@@ -305,5 +317,5 @@ def _taken_from(queue: deque[Recording]) -> Iterator[Recording]:
         yield queue.popleft()
 
 
-def _resuming_at(reached: float) -> float | None:
-    return reached - OVERLAP if reached > OVERLAP else None
+def _resuming_at(reached: float, overlap: float = OVERLAP) -> float | None:
+    return reached - overlap if reached > overlap else None
