@@ -5,17 +5,18 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from resight.errors import ResightError
-from resight.formats.times import parse_age
+from resight.formats.times import parse_age, show_time
 from resight.ingest.recognition.removals import remove_items
 from resight.ingest.sources import Source, Sources
 from resight.progress import log
-from resight.store.items import to_microseconds
+from resight.store.items import storable, to_microseconds
 from resight.store.recordings import AGED_VIDEOS_SEARCHED, FOR_EVER
 from resight.store.selection import Selection
 from resight.store.store import Store
-from resight.store.writer import writing
+from resight.store.writer import Writer, writing
 
 # How many of a recording's items `--keep` erased. If it has lost more, a user removed them.
 EXPIRED_TABLE = (
@@ -58,11 +59,45 @@ def note_expired(files: int) -> None:
         log.info("Passed over %s files that are older than --keep.", f"{files:,}")
 
 
-def erase_expired(store: Store, keep: timedelta) -> int:
-    """Erase the store's items that are older than `keep`, as `remove` does. Returns how many."""
+def note_arrived_expired(path: Path, modified: float) -> None:
+    log.warning(
+        "%s has just appeared or changed, but is dated %s, which is older than --keep. Such files are not "
+        "read. If the footage is new, set the clock of the computer that writes it.",
+        storable(str(path)),
+        show_time(datetime.fromtimestamp(modified, UTC)),
+    )
+
+
+def _note_stale_arrivals(writer: Writer, where: Selection, keep: timedelta, noted: set[str]) -> None:
+    """Warn of each camera whose footage was past the limit as a whole when it entered the store."""
+    condition, parameters = where.to_sql()
+    rows = writer.catalog.execute(
+        "SELECT max(recording) FROM items CROSS JOIN recordings ON recordings.id = recording "
+        f"WHERE {condition} AND recordings.start + duration * 1e6 < items.added - ? GROUP BY +items.camera",
+        [*parameters, keep // timedelta(microseconds=1)],
+    )
+    for stale in [writer.recordings.get(recording) for (recording,) in rows.fetchall()]:
+        if stale and stale.start and stale.camera not in noted:
+            noted.add(stale.camera)
+            log.warning(
+                "%s starts at %s, so it was older than --keep when it was added. Its people are erased, as "
+                "are those of any such footage%s. If it is new, check the recorder's clock and --timezone.",
+                storable(stale.file or ""),
+                show_time(stale.start),
+                f" from the camera '{stale.camera}'" if stale.camera else "",
+            )
+
+
+def erase_expired(store: Store, keep: timedelta, noted: set[str] | None = None) -> int:
+    """Erase the store's items that are older than `keep`, as `remove` does. Returns how many.
+
+    Args:
+        noted: The cameras of which the user has been told that their footage arrives too old. It is added to.
+    """
     where = Selection(older_than=datetime.now(UTC) - keep)
     (condition, parameters), cutoff = where.to_sql(), to_microseconds(where.older_than)
     with writing(store) as writer:
+        _note_stale_arrivals(writer, where, keep, set() if noted is None else noted)
         execute = writer.catalog.execute
         execute(EXPIRED_TABLE)
         execute(

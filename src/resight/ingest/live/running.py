@@ -48,6 +48,7 @@ class LiveAdding:
         self._threads: list[threading.Thread] = []
         self._failures: list[Exception] = []
         self._erase_at = 0.0
+        self._stale_cameras: set[str] = set()
 
     def run(self, is_stopped: Callable[[], bool]) -> LiveResult:
         """Once `is_stopped` is true, or a thread fails, the open tracks are stored and the work ends."""
@@ -140,7 +141,7 @@ class LiveAdding:
         session, keep = self._session, self._session.keep
         if keep is None or time.monotonic() < self._erase_at or not self._is_under_way():
             return
-        erased = session.persistently(lambda: erase_expired(session.store, keep))
+        erased = session.persistently(lambda: erase_expired(session.store, keep, self._stale_cameras))
         if erased and not session.result.erased:
             log.info("Erased %s items that are older than --keep. More go as they age.", f"{erased:,}")
         session.count(AddResult(erased=erased))

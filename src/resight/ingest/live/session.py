@@ -90,3 +90,7 @@ class Session:
     def skip(self, message: str) -> None:
         log.warning("Skipped: %s", message)
         self.count(AddResult(skipped=[message]))
+
+    def unskip(self, message: str) -> None:
+        with self._counting:
+            self.result.skipped = [each for each in self.result.skipped if each != message]
