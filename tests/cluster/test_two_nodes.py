@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -183,6 +184,24 @@ def test_each_bad_file_fails_alone(cluster, tmp_path, monkeypatch):
     assert str(crashes).startswith(f"{files[1]} crashed its worker 2 times")
     assert str(raises).startswith(f"{files[2]} failed on") and "ValueError" in str(raises)
     assert str(stale).startswith(f"{files[3]} is missing, unreadable or different on the workers")
+
+
+def test_a_hung_worker_is_named_and_another_node_takes_its_task(cluster, tmp_path, monkeypatch, caplog):
+    def hang_once(models, files):
+        """The second worker is slow too, but no node is left to take its place."""
+        time.sleep(3 if Path(files[0]).exists() else 3600)
+        yield "finished", True
+
+    monkeypatch.setattr(pool, "SILENT_SECONDS", 0.5)
+    monkeypatch.setattr(pool, "HUNG_SECONDS", 2.0)
+    file = str(tmp_path / "door.ts")
+    with connected(cluster.address), worker_pool(2, {}, "cpu") as workers:
+        kill = pool.ray.kill
+        monkeypatch.setattr(pool.ray, "kill", lambda actor: (Path(file).touch(), kill(actor)))
+        ((task, result),) = workers.map([Task(hang_once, [file], lambda name: [name])])
+    assert (result, len(task.unseen_on)) == ("finished", 1)
+    assert caplog.text.count(f"on {socket.gethostname()} has made no progress with {file}") == 2
+    assert caplog.text.count("Gave up the worker") == 1
 
 
 def test_a_worker_with_another_resight_is_refused(cluster, query, toy, tmp_path, monkeypatch):

@@ -23,6 +23,9 @@ from resight.progress import log
 ATTEMPTS = 3
 # A worker that has not started after this many seconds is probably waiting for cores that another job holds.
 SLOW_START = 20.0
+# A worker answers every ten seconds or so. After this many with no answer the user is told, and after the
+# second number its task goes to another node, if there is one.
+SILENT_SECONDS, HUNG_SECONDS = 120.0, 600.0
 # For each worker, how many tasks `Pool.map` may run ahead of the one whose result is due.
 TASKS_AHEAD = 3
 
@@ -35,7 +38,7 @@ class Task:
         files: Gives the absolute paths that an input needs. The first is its name in messages.
         may_grow: Whether a worker may see its files longer than the driver did, as while a video is recorded.
         crashes: How many workers have died while running it.
-        unseen_on: The nodes that could not see its files.
+        unseen_on: The nodes that could not see its files, or on which it hung.
     """
 
     function: Function
@@ -44,6 +47,11 @@ class Task:
     may_grow: bool = False
     crashes: int = 0
     unseen_on: set[str] = field(default_factory=set)
+
+    @property
+    def name(self) -> str:
+        first = self.files(self.inputs[0])[0]
+        return first if len(self.inputs) == 1 else f"{first} and {len(self.inputs) - 1:,} more"
 
 
 class TaskFailed(ResightError):
@@ -64,7 +72,8 @@ class _Seat:
 
     Attributes:
         call: Ray's reference to the answer that the worker is working on.
-        started: When the worker was last greeted, on the monotonic clock.
+        asked: When that call was made, on the monotonic clock.
+        reported: Whether the user has been told that its answer is overdue.
     """
 
     share: Share
@@ -72,8 +81,13 @@ class _Seat:
     actor: Any = None
     call: Any = None
     task: Task | None = None
-    started: float = 0.0
+    asked: float = 0.0
+    reported: bool = False
     failed_starts: int = 0
+
+    def ask(self, state: _State, call: Any, task: Task | None = None) -> None:
+        self.state, self.call, self.task = state, call, task
+        self.asked, self.reported = time.monotonic(), False
 
 
 class Pool:
@@ -119,13 +133,16 @@ class Pool:
         """
         while not self._results:
             busy = {seat.call: seat for seat in self._seats if seat.call}
-            if ray.wait(list(busy), timeout=SLOW_START)[0]:
+            if ray.wait(list(busy), timeout=min(SLOW_START, SILENT_SECONDS))[0]:
                 # All that have answered are served, or the first few would keep the driver to themselves.
                 for call in ray.wait(list(busy), num_returns=len(busy), timeout=0)[0]:
                     self._receive(busy[call])
-            elif not self._has_said_busy and all(seat.state == _State.STARTING for seat in busy.values()):
+            elif not self._has_said_busy and all(map(_is_slow_to_start, busy.values())):
                 self._has_said_busy = True
                 log.warning("Waiting for a worker to start. Other jobs may be holding the cluster's cores.")
+            for seat in list(self._seats):
+                if seat.state in (_State.LOADING, _State.WORKING):
+                    self._check_progress(seat)
             self._assign()
         return self._results.popleft()
 
@@ -195,13 +212,13 @@ class Pool:
 
     def _greet(self, seat: _Seat) -> None:
         """A worker gets no task until it has answered that it has the same Resight."""
-        seat.state, seat.started = _State.STARTING, time.monotonic()
-        seat.call = seat.actor.installation.remote()
+        seat.ask(_State.STARTING, seat.actor.installation.remote())
 
     def _begin(self, seat: _Seat, task: Task) -> None:
         sizes = file_sizes([file for each in task.inputs for file in task.files(each)])
-        seat.state, seat.task = _State.WORKING, task
-        seat.call = seat.actor.begin.remote(task.function, task.inputs, sizes, task.may_grow)
+        seat.ask(
+            _State.WORKING, seat.actor.begin.remote(task.function, task.inputs, sizes, task.may_grow), task
+        )
 
     def _receive(self, seat: _Seat) -> None:
         state, task, call = seat.state, seat.task, seat.call
@@ -225,8 +242,7 @@ class Pool:
         if reply.status == Status.NEEDS:
             if reply.value not in self._sent:
                 self._sent[reply.value] = ray.put(self._models[reply.value]())
-            seat.state = _State.LOADING
-            seat.call = seat.actor.receive.remote(reply.value, self._sent[reply.value])
+            seat.ask(_State.LOADING, seat.actor.receive.remote(reply.value, self._sent[reply.value]))
             self._waiting.appendleft(task)
             return
         seat.failed_starts = 0
@@ -237,11 +253,33 @@ class Pool:
             self._fail(task, f"failed on {seat.share.host} with {reply.value}. Replace or remove it.")
         elif reply.status == Status.MORE:
             # The worker goes on while the driver deals with this result.
-            seat.state, seat.task, seat.call = _State.WORKING, task, seat.actor.step.remote()
+            seat.ask(_State.WORKING, seat.actor.step.remote(), task)
             self._results.append((task, reply.value))
         else:
             self._unfinished.remove(task)
             self._results.append((task, reply.value))
+
+    def _check_progress(self, seat: _Seat) -> None:
+        """Report a silent worker, and in the end do without it. The last node left to a task may be slow."""
+        task, host, silent = seat.task, seat.share.host, time.monotonic() - seat.asked
+        if silent < SILENT_SECONDS:
+            return
+        work = task.name if task else "loading a model"
+        if not seat.reported:
+            seat.reported = True
+            log.warning(
+                "The worker on %s has made no progress with %s for %.0f s. Check that host and its mounts.",
+                *(host, work, silent),
+            )
+        tried = {seat.share.node, *(task.unseen_on if task else ())}
+        if silent >= HUNG_SECONDS and any(other.share.node not in tried for other in self._seats):
+            log.warning("Gave up the worker on %s. Another node goes on with %s.", host, work)
+            # The seat goes too, since a worker in its place would probably hang on the next file.
+            ray.kill(seat.actor)
+            self._seats.remove(seat)
+            if task in self._unfinished:
+                task.unseen_on = tried
+                self._waiting.appendleft(task)
 
     def _replace_worker(self, seat: _Seat, task: Task | None, error: RayError) -> None:
         """After a worker died or could not start, free its seat for another, and let its task wait again."""
@@ -301,7 +339,7 @@ def _nodes() -> list[Share]:
 
 
 def _is_slow_to_start(seat: _Seat) -> bool:
-    return seat.state == _State.STARTING and time.monotonic() - seat.started >= SLOW_START
+    return seat.state == _State.STARTING and time.monotonic() - seat.asked >= SLOW_START
 
 
 def _raised_by_worker(error: RayError) -> bool:
