@@ -7,6 +7,9 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
+# The operators whose inputs stay rounded for OpenVINO. Max pooling then reads a quarter of the bytes.
+OPENVINO_INT8 = ("Conv", "MatMul", "Gemm", "MaxPool")
+
 
 def for_device(source: Path | bytes, device: str) -> bytes:
     """The graph as `device` should run it. The file is written for ONNX Runtime's int8 kernels on a CPU.
@@ -15,7 +18,7 @@ def for_device(source: Path | bytes, device: str) -> bytes:
     more, it rounds twice at each residual sum. The GPU providers have no int8 convolution, and run in float.
     """
     model = onnx.load_from_string(source) if isinstance(source, bytes) else onnx.load(source, "protobuf")
-    _skip_rounding(model.graph, kept_for=("Conv", "MatMul", "Gemm") if device == "openvino" else ())
+    _skip_rounding(model.graph, kept_for=OPENVINO_INT8 if device == "openvino" else ())
     if device != "openvino":
         _dequantise_weights(model.graph)
     _drop_unused(model.graph)
