@@ -5,8 +5,10 @@ import numpy as np
 import pytest
 
 from resight import ResightError
+from resight.embedding.selection import TOLERANCES
 from resight.evaluation.calibration import Calibration, fit_calibration
 from resight.evaluation.protocol import Protocol
+from resight.evaluation.threshold import SAME_PICTURE
 from resight.evaluation.verdicts import Judge, cohort_for, measure_rates
 from resight.ranking.distances import unit
 
@@ -83,8 +85,15 @@ def test_a_calibration_is_read_back_whole():
     assert Calibration.from_json(json.loads(json.dumps(asdict(calibration)))) == calibration
 
 
-def test_one_picture_under_two_people_is_refused():
+def test_strangers_that_a_weak_model_puts_close_are_not_taken_for_copies():
+    vectors, protocol = crowd(RANDOM(0), 40)
+    assert 0 < fit_calibration(unit(vectors + 4), protocol, 0.01, 0.1).plain.at(100) < SAME_PICTURE
+
+
+@pytest.mark.parametrize("device_error", [0, *sorted(set(TOLERANCES.values()))])
+def test_one_picture_under_two_people_is_refused_whichever_devices_embedded_it(device_error):
     vectors, protocol = crowd(RANDOM(0), 10)
-    vectors[-1] = vectors[0]
+    sideways = unit(vectors[30] - vectors[30] @ vectors[0] * vectors[0])
+    vectors[-1] = unit(vectors[0] + device_error * sideways)
     with pytest.raises(ResightError, match="filed under two people"):
         fit_calibration(vectors, protocol, 0.01, 0.1)

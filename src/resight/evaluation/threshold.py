@@ -23,6 +23,10 @@ STANDARD_ERRORS_OF_FEW = 3
 # Counts of the most alike pairs of people. A rate is read off the labelled searches if it lets the fewest
 # pass. Otherwise the law is extended from the distance of the anchor's pair. Its shape takes more pairs.
 FEWEST_PAIRS, ANCHOR_PAIRS, SHAPE_PAIRS = 2, 8, 20
+# A picture's vectors from two devices lie within this cosine distance, which an int8 model needs.
+SAME_PICTURE = 0.01
+# A weak model puts strangers that near too. A copy is also within this share of their median distance.
+COPY_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -82,9 +86,10 @@ def fit_threshold(strangers: Strangers, false_match_rate: float, steepest: float
     np.minimum.at(pairs, strangers.askers, strangers.nearest)
     ordered = np.sort(np.minimum(pairs, pairs.T)[np.triu_indices(people, 1)])
     usable = ordered[: len(ordered) // 2 + 1]
-    if usable[0] <= 1e-6 or usable[0] == usable[min(SHAPE_PAIRS, len(usable) - 1)]:
+    copies = max(min(SAME_PICTURE, COPY_SHARE * float(usable[-1])), 1e-6)
+    if usable[0] <= copies or usable[0] == usable[min(SHAPE_PAIRS, len(usable) - 1)]:
         raise ResightError(
-            "pictures of different people are at distance 0, or all at one distance. "
+            "pictures of different people are as near as copies, or all at one distance. "
             "Look for a picture that is filed under two people, and add more people."
         )
     anchor = _anchor(strangers, usable, false_match_rate)
