@@ -8,7 +8,7 @@ import numpy as np
 from resight.arrays import FloatArray, IntArray
 from resight.evaluation.protocol import Protocol
 from resight.evaluation.roc import Roc
-from resight.ranking.rerankers import Ranking
+from resight.ranking.rerankers import AdjustedRanking, Ranking
 
 AP_METHODS = ("plain", "trapezoid")
 
@@ -95,6 +95,24 @@ class Result:
 def score_queries(ranking: Ranking, protocol: Protocol, ap: str = "plain") -> QueryScores:
     """Score each of the protocol's queries that has a match. `ap` is one of `AP_METHODS`."""
     ranked = [(r.item, match_ranks(r.distances, r.matches)) for r in protocol.rows(ranking) if len(r.matches)]
+    return _scores(ranked, ap)
+
+
+def score_before_and_after(
+    plain: Ranking, ranking: Ranking, protocol: Protocol, ap: str = "plain"
+) -> tuple[QueryScores, QueryScores]:
+    """The scores under `plain` and under its re-ranking, from one pass over the distances if possible."""
+    if not isinstance(ranking, AdjustedRanking):
+        return score_queries(plain, protocol, ap), score_queries(ranking, protocol, ap)
+    before, after, adjustments = [], [], ranking.adjustments(protocol.queries, protocol.gallery)
+    for (item, distances, matches), (factor, offsets) in zip(protocol.rows(plain), adjustments, strict=True):
+        if len(matches):
+            before.append((item, match_ranks(distances, matches)))
+            after.append((item, match_ranks(distances * factor + offsets, matches)))
+    return _scores(before, ap), _scores(after, ap)
+
+
+def _scores(ranked: list[tuple[int, IntArray]], ap: str) -> QueryScores:
     return QueryScores(
         items=np.array([item for item, _ in ranked]),
         first_ranks=np.array([ranks[0] for _, ranks in ranked]),

@@ -9,7 +9,7 @@ from resight.arrays import FloatArray
 from resight.errors import ResightError, check_choice
 from resight.evaluation.protocol import Protocol
 from resight.evaluation.roc import roc_curve
-from resight.evaluation.scores import AP_METHODS, Result, score_queries
+from resight.evaluation.scores import AP_METHODS, Result, score_before_and_after, score_queries
 from resight.formats.embeddings import Embeddings
 from resight.formats.model_info import ModelInfo
 from resight.progress import log
@@ -67,10 +67,14 @@ def score_embeddings(
         fitted_on, rows = training, np.arange(len(training))
     for metric in options.metrics:
         space = Space(vectors, metric, whitening_for(metric, len(rows), lambda some: fitted_on[rows[some]]))
-        for reranker in dict.fromkeys([None, options.rerank]):
-            ranking = reranked(space, reranker, info, scored.cameras)
+        rankings = {each: reranked(space, each, info, scored.cameras) for each in (None, options.rerank)}
+        scores = (
+            score_before_and_after(space, rankings[options.rerank], protocol, options.ap)
+            if options.rerank
+            else (score_queries(space, protocol, options.ap),)
+        )
+        for (reranker, ranking), queries in zip(rankings.items(), scores, strict=True):
             curve = roc_curve(ranking, protocol) if options.roc else None
-            queries = score_queries(ranking, protocol, options.ap)
             yield Result(metric, reranker, queries, curve, name, scored.fingerprint), ranking
 
 

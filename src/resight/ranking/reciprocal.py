@@ -50,15 +50,22 @@ class JaccardRanking:
         self._weights = (_rows_to_one(similar) @ _rows_to_one(weights)).astype(np.float32)
 
     def blocks(self, rows: IntArray, columns: IntArray) -> Iterator[tuple[IntArray, FloatArray]]:
-        inverted, step = self._weights[columns].T.tocsr(), CHUNK_CELLS // len(columns) + 4
+        adjustments = self.adjustments(rows, columns)
         for some, block in self._space.blocks(rows, columns):
-            for start in range(0, len(some), step):
-                items, distances = some[start : start + step], block[start : start + step]
-                distances *= (self._blend / self._scale[items])[:, None]
-                shared = self._shared_weights(items, inverted)
-                # The Jaccard distance is 1 − shared / (2 − shared), which rounding may take just below 0.
-                distances += (1 - self._blend) * np.abs(2 - 2 / (2 - shared))
+            for distances, (factor, offsets) in zip(block, adjustments, strict=False):
+                distances *= factor
+                distances += offsets
             yield some, block
+
+    def adjustments(self, rows: IntArray, columns: IntArray) -> Iterator[tuple[float, FloatArray]]:
+        """For each of `rows`, λ over its scale, and (1 − λ) times its Jaccard distances to `columns`."""
+        inverted, step = self._weights[columns].T.tocsr(), CHUNK_CELLS // len(columns) + 4
+        for start in range(0, len(rows), step):
+            items = rows[start : start + step]
+            factors = (self._blend / self._scale[items]).tolist()
+            for factor, shared in zip(factors, self._shared_weights(items, inverted), strict=True):
+                # The Jaccard distance is 1 − shared / (2 − shared), which rounding may take just below 0.
+                yield factor, (1 - self._blend) * np.abs(2 - 2 / (2 - shared))
 
     def _shared_weights(self, items: IntArray, inverted: csr_array) -> FloatArray:
         """Σ_j min(V[i, j], V[g, j]) for each item i and every g, visiting only the entries that both have."""

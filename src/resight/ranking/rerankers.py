@@ -1,7 +1,7 @@
 """Re-rankers by name, behind the interface that a plain `Space` has too."""
 
 from collections.abc import Iterator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from resight.arrays import FloatArray, IntArray, TextArray
 from resight.errors import ResightError, check_choice
@@ -16,6 +16,14 @@ RERANKERS = ("k-reciprocal", "camera-aware", "query-expansion", "walk")
 class Ranking(Protocol):
     def blocks(self, rows: IntArray, columns: IntArray) -> Iterator[tuple[IntArray, FloatArray]]:
         """Yield some of `rows`, in order, and their distances to `columns`. The caller may change them."""
+
+
+@runtime_checkable
+class AdjustedRanking(Ranking, Protocol):
+    """A ranking that is made from the plain distances, so that one pass over those can serve both."""
+
+    def adjustments(self, rows: IntArray, columns: IntArray) -> Iterator[tuple[float, FloatArray]]:
+        """For each of `rows`, a factor for its plain distances to `columns`, and what is then added."""
 
 
 def check_reranker(name: str | None, model: ModelInfo | None) -> None:
