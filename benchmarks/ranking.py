@@ -1,6 +1,7 @@
 """Scoring and re-ranking, on OSNet's 512-value vectors of Market-1501 and on generated ones."""
 
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from benchmarks.inputs import Inputs
 from benchmarks.measuring import RESIGHT, agree, headline, job, race, run
 from resight.data.splits import spread_sample
 from resight.formats.embeddings import Embeddings
+from resight.ranking import neighbours
 from resight.ranking.distances import Space
 from resight.ranking.shortlist import nearest_items
 
@@ -62,7 +64,18 @@ def reranking_at_scale(inputs: Inputs) -> dict[str, Any]:
         "seconds": ours.seconds,
         "gigabytes": ours.gigabytes,
         "mAP": [r["mAP"] for r in ours.answer["results"]],
+        "market, shortlisted": _shortlisting_loss(seeds),
     }
+
+
+def _shortlisting_loss(embeddings: Embeddings) -> dict[str, Any]:
+    """What the approximate neighbour search costs on real vectors, though they are too few to need it."""
+    space, found, scores = Space(embeddings.vectors), [], {}
+    for name, most_exact in (("exact", len(space)), ("shortlisted", 0)):
+        with patch.object(neighbours, "MOST_EXACT", most_exact):
+            found.append(neighbours.nearest_to_each(space, 21)[0])
+            scores[name] = resight.evaluate(embeddings, rerank="k-reciprocal").mAP
+    return {"recall": neighbours.recall(*found), "mAP": scores}
 
 
 def rerankers(inputs: Inputs) -> dict[str, Any]:

@@ -9,8 +9,9 @@ from resight.errors import ResightError
 from resight.evaluation.intervals import identity_interval
 from resight.evaluation.protocol import Protocol
 from resight.evaluation.roc import roc_curve
-from resight.evaluation.scores import score_queries
+from resight.evaluation.scores import score_before_and_after, score_queries
 from resight.ranking.distances import Space
+from resight.ranking.rerankers import reranked
 
 
 def text(words):
@@ -88,3 +89,14 @@ def test_the_interval_resamples_people_not_queries():
     by_person = identity_interval(values, np.arange(400) % 8)
     assert by_query == pytest.approx((0.451, 0.549), abs=0.01)
     assert by_person[1] - by_person[0] > 0.5
+
+
+@pytest.mark.parametrize("name", ["k-reciprocal", "camera-aware", "query-expansion"])
+def test_one_pass_scores_a_re_ranking_as_two_passes_do(name):
+    random = np.random.default_rng(0)
+    identities, cameras = random.integers(60, size=200), random.integers(3, size=200).astype(str)
+    vectors = random.normal(size=(60, 8))[identities] + random.normal(size=(200, 8))
+    space, protocol = Space(vectors), Protocol.of(identities.astype(str), cameras)
+    rankings = space, reranked(space, name, cameras=cameras)
+    for found, ranking in zip(score_before_and_after(*rankings, protocol), rankings, strict=True):
+        assert found.summary() == score_queries(ranking, protocol).summary()

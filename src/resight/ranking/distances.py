@@ -88,6 +88,15 @@ class Space:
         """Whether each item's vector is equal to another's."""
         return np.asarray(np.bincount(self._twin)[self._twin] > 1)
 
+    def projections(self) -> Iterator["Space"]:
+        """The items on an eighth, a quarter and a half of their principal axes. Neighbours stay near."""
+        points = self._points[:, :-2]
+        sample = points[:: len(points) // COVARIANCE_SAMPLE + 1]
+        axes = np.linalg.eigh(np.atleast_2d(np.cov(sample.T)))[1][:, ::-1].astype(np.float32)
+        for share in (8, 4, 2):
+            if width := len(axes) // share:
+                yield Space(points @ np.ascontiguousarray(axes[:, :width]), "sqeuclidean")
+
     def _transform(self, vectors: FloatArray, centre: FloatArray) -> FloatArray:
         if self.metric == "correlation":
             return unit(vectors - vectors.mean(axis=1, keepdims=True))

@@ -5,9 +5,14 @@ from numpy.typing import NDArray
 
 from resight.arrays import BoolArray, FloatArray, IntArray
 from resight.ranking.distances import Space
+from resight.ranking.scales import spread_rows
 
 # The side of a square of distances that stays in the processor's cache.
 TILE = 1536
+# The search is exact for this many items, which covers Market-1501 and MSMT17.
+MOST_EXACT = 100_000
+# Past that, a shortlist of this many more comes from a projection, if it has this recall for the trial items.
+SPARE, RECALL, TRIAL_ITEMS = 27, 0.995, 512
 
 
 def smallest(block: FloatArray | IntArray, count: int) -> IntArray:
@@ -32,7 +37,52 @@ def smallest(block: FloatArray | IntArray, count: int) -> IntArray:
 
 
 def nearest_to_each(space: Space, count: int) -> tuple[IntArray, NDArray[np.float32]]:
-    """Each item's `count` nearest items, itself first, and its largest distance to any item."""
+    """Each item's `count` nearest items, itself first, and its largest distance to any item.
+
+    Both are approximate for more than `MOST_EXACT` items, unless no projection keeps their neighbours.
+    """
+    if len(space) <= MOST_EXACT:
+        return _nearest_exactly(space, count)
+    trial = spread_rows(len(space), TRIAL_ITEMS)
+    wanted, outliers = _extremes(space, trial, count)
+    for projection in space.projections():
+        shortlists, _ = _extremes(projection, trial, count + SPARE)
+        if recall(wanted, shortlists) >= RECALL:
+            shortlists, _ = _nearest_exactly(projection, count + SPARE)
+            # A few thousand outliers are the furthest from most items, and nearly so from the rest.
+            blocks = space.blocks(np.arange(len(space)), np.unique(outliers))
+            largest = np.concatenate([block.max(axis=1) for _, block in blocks], dtype=np.float32)
+            return _nearest_among(space, shortlists, count), largest
+    return _nearest_exactly(space, count)
+
+
+def recall(wanted: IntArray, found: IntArray) -> float:
+    """The share of the items in `wanted` that are in the same row of `found`.
+
+    >>> recall(np.array([[1, 2], [3, 4]]), np.array([[2, 1, 3], [1, 2, 3]]))
+    0.75
+    """
+    return float((wanted[:, :, None] == found[:, None]).any(axis=2).mean())
+
+
+def _extremes(space: Space, rows: IntArray, count: int) -> tuple[IntArray, IntArray]:
+    """For each of `rows`, the `count` nearest items and the `count` furthest."""
+    nearest, furthest = [], []
+    for _, block in space.blocks(rows, np.arange(len(space))):
+        nearest.append(smallest(block, count))
+        furthest.append(smallest(np.negative(block, out=block), count))
+    return np.vstack(nearest), np.vstack(furthest)
+
+
+def _nearest_among(space: Space, shortlists: IntArray, count: int) -> IntArray:
+    """The `count` nearest of each item's shortlist, which starts with the item itself."""
+    items, others = shortlists[:, :1], np.sort(shortlists[:, 1:], axis=1)
+    distances = space.pairs(items.repeat(others.shape[1]), others.ravel()).reshape(others.shape)
+    order = np.argsort(distances, axis=1, kind="stable")[:, : count - 1]
+    return np.hstack([items, np.take_along_axis(others, order, axis=1)])
+
+
+def _nearest_exactly(space: Space, count: int) -> tuple[IntArray, NDArray[np.float32]]:
     items = left = np.arange(len(space))
     nearest = np.empty((len(space), min(count, len(space))), dtype=np.int32)
     largest = np.empty(len(space), dtype=np.float32)
