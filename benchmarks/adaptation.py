@@ -71,7 +71,9 @@ def adapt_case(inputs: Inputs, name: str) -> dict[str, Any]:
     site, make_tracks = CASES[name]
     dataset, table, run = inputs.unseen / site / "list.csv", inputs.work / f"{name}.csv", inputs.work / name
     write_tracks(table, make_tracks(read_dataset(dataset).split("train")))
-    result = resight.adapt(table, out=run, steps=STEPS if site == "cuhk03-np" else None)
+    # Today's bundled model has learned from CUHK03-NP's labels, and the earlier one has not.
+    options = {"from_model": "bundled-0.3", "steps": STEPS} if site == "cuhk03-np" else {}
+    result = resight.adapt(table, out=run, **options)
     scores = resight.evaluate(dataset, model=run, camera_norm=True)
     return headline(scores) | {"steps": result.steps, "check": asdict(result.check)}
 

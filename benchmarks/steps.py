@@ -43,7 +43,7 @@ def gpu_steps(_: object) -> dict[str, Any]:
 
 def cpu_steps(_: object) -> dict[str, Any]:
     ways, results = {"direct": False, "winograd": True}, {}
-    for name in ("quick", "bundled"):
+    for name in ("quick", "compact"):
         overrides = {
             way: {"optimizer.winograd": on, "optimizer.mixed_precision": False} for way, on in ways.items()
         }

@@ -322,15 +322,3 @@ import openvino_telemetry
     # The last line shows that the stand-in would have been found, and that the caller can still import it.
     assert in_new_process(script, toy, tmp_path, HOME=str(home)) == ["openvino", "reported"]
     assert not list(home.iterdir())
-
-
-def test_vectors_of_an_earlier_bundled_model_are_searched_with_it(toy, gallery, query, monkeypatch, tmp_path):
-    resight.embed(gallery, tmp_path / "old.npz", model=toy)
-    with pytest.raises(ResightError, match="another model"):
-        resight.search(query, tmp_path / "old.npz")
-    monkeypatch.setattr(files, "EARLIER", tmp_path)
-    shutil.copy(toy, tmp_path / f"{resight.load(toy).info.fingerprint}.onnx")
-    wanted = resight.search(query, tmp_path / "old.npz", model=toy)
-    assert resight.search(query, tmp_path / "old.npz") == wanted
-    resight.Gallery(tmp_path / "store").add(query, model=toy)
-    assert resight.Gallery(tmp_path / "store").add(gallery, model="bundled").added

@@ -51,7 +51,7 @@ def test_under_fp16s_scaler_the_scorer_learns_while_the_frozen_trunk_stays(monke
     monkeypatch.setattr(step, "training_precision", lambda *_: torch.float16)
     monkeypatch.setattr(torch.amp, "GradScaler", partial(torch.amp.GradScaler, init_scale=8))
     overrides = {"augment.splice": 0, "p2g.share": 0.5, "p2g.freeze_trunk": True, "p2g.dropout": 0}
-    recipe = resolve_recipe("bundled", TINY | overrides)
+    recipe = resolve_recipe("compact", TINY | overrides)
     torch.manual_seed(0)
     network = build_network(recipe.network)
     take_step = step.TrainStep(recipe, network, Objective(recipe, network.parts, 4))

@@ -48,7 +48,7 @@ def test_the_parts_named_are_real():
 
 
 def test_the_upper_part_must_name_the_torso_and_the_lower_the_legs():
-    recipe = resolve_recipe("bundled", {"loss.smoothing": 0})
+    recipe = resolve_recipe("compact", {"loss.smoothing": 0})
     objective = Objective(recipe, [Part("upper", 0, 2), Part("lower", 2, 4)], 2)
     for each in objective.classifiers:
         torch.nn.init.eye_(each.classifier.weight)

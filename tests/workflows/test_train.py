@@ -78,9 +78,9 @@ def test_a_killed_and_a_paused_run_ends_as_an_unbroken_one(figures, tmp_path):
     )
 
 
-def test_the_bundled_recipe_learns_and_resumes_with_its_momentum_and_memory(figures, tmp_path):
+def test_the_compact_recipe_learns_and_resumes_with_its_momentum_and_memory(figures, tmp_path):
     options = {
-        "recipe": "bundled",
+        "recipe": "compact",
         "overrides": {"loss.memory_size": 40, "optimizer.rate": 5e-3},
         "steps": 40,
     }

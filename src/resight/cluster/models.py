@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from resight.embedding.files import BUNDLED, ONNX_NAME, load
+from resight.embedding.files import load
 from resight.embedding.model import Model
 from resight.errors import ResightError
 from resight.formats.atomic import atomic_path
 from resight.video.detector import Detector, NoDetector, load_detector
 from resight.video.detectors import default
+from resight.video.tracking import LINKING_MODEL
 
 
 @dataclass(frozen=True)
@@ -106,8 +107,8 @@ class Models:
 
 
 def installation_hash() -> str:
-    """A hash of Resight's code and of the bundled model, which links tracks whatever the store's model."""
-    digest = hashlib.sha256((BUNDLED / ONNX_NAME).read_bytes())
+    """A hash of Resight's code and of the model that links tracks."""
+    digest = hashlib.sha256(LINKING_MODEL.read_bytes())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()

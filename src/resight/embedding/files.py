@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from resight.embedding.devices import DeviceUnavailable, check_device, thread_count, torch_may_reach
 from resight.embedding.model import Model
@@ -14,16 +15,20 @@ from resight.errors import ResightError, needs_extra
 from resight.formats.model_info import ModelInfo, refuse_checkpoint
 
 BUNDLED = Path(__file__).parent / "bundled"
-# Earlier releases' bundled models, each named FINGERPRINT.onnx, so that their vectors stay searchable.
-EARLIER = BUNDLED / "earlier"
+# The models in the package, by name. An earlier release's stays, so that what was made with it still works.
+PACKAGED = {name: BUNDLED.with_name(name) for name in ("bundled", "bundled-0.3")}
+# The fingerprints of an earlier model's two files.
+EARLIER = {"de65b31da2e6c981": "bundled-0.3", "de65b31da2e6c981-int8-27ee0774": "bundled-0.3"}
 ONNX_NAME, WEIGHTS_NAME = "model.onnx", "model.safetensors"
 
 ModelSource = Model | str | Path | None
+Source = TypeVar("Source", bound=ModelSource)
 
 
 def model_file(source: str | Path | None, name: str) -> Path:
-    """`source` itself, or the file `name` in a run folder. None and `bundled` mean the bundled model."""
-    path = BUNDLED if source is None or source == "bundled" else Path(source)
+    """`source` itself, or the file `name` of a run folder or a packaged model. None means `bundled`."""
+    source = "bundled" if source is None else source
+    path = PACKAGED[source] if source in PACKAGED else Path(source)
     if path.is_dir() and not (path / name).is_file():
         raise ResightError(
             f"{path} holds no {name}. If it is a paused run, repeat its `resight train` command to finish it."
@@ -63,11 +68,9 @@ def read_info(path: Path) -> ModelInfo:
         return ModelInfo.from_metadata(json.loads(file.read(length)).get("__metadata__", {}), path)
 
 
-def maker_of(fingerprint: str | None, source: ModelSource = None) -> ModelSource:
-    """The model for vectors with this fingerprint: `source`, unless an earlier bundled model made them."""
-    if source is None or source == "bundled":
-        return next((path for path in EARLIER.glob("*.onnx") if path.stem == fingerprint), source)
-    return source
+def maker_of(fingerprint: str | None, source: Source) -> Source | str:
+    """`source`, unless it means `bundled` and the fingerprint is that of an earlier bundled model."""
+    return EARLIER.get(fingerprint or "", source) if source is None or source == "bundled" else source
 
 
 def load(source: ModelSource = None, *, device: str = "auto", threads: int | None = None) -> Model:
@@ -139,8 +142,9 @@ def _torch_runtime(weights: Path, device: str, threads: int) -> tuple[Runtime, M
 
 
 def _source_weights(path: Path, info: ModelInfo, device: str) -> Path:
-    """The weights that an ONNX file was exported from, if they lie beside it or are the bundled ones."""
-    for weights in (path.with_suffix(".safetensors"), path.with_name(WEIGHTS_NAME), BUNDLED / WEIGHTS_NAME):
+    """The weights that an ONNX file was exported from, if they lie beside it or are in the package."""
+    folders = (path.parent, *PACKAGED.values())
+    for weights in (path.with_suffix(".safetensors"), *(folder / WEIGHTS_NAME for folder in folders)):
         with suppress(OSError, ValueError, ResightError):
             # An int8 file's fingerprint starts with that of its source.
             if is_safetensors(weights) and info.fingerprint.startswith(read_info(weights).fingerprint):

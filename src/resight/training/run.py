@@ -12,6 +12,7 @@ import tomli_w
 import torch
 from filelock import FileLock, Timeout
 
+from resight.embedding.files import maker_of
 from resight.errors import ResightError, first_few
 from resight.formats.atomic import atomic_path, check_output_folder, write_text
 from resight.formats.versions import FORMAT_VERSIONS, check_version
@@ -109,6 +110,10 @@ class Run:
         """Those of the run's datasets that are still where they were. Empty if this is not a run."""
         paths = self.record().datasets if (self.folder / RECORD).is_file() else []
         return [path for path in paths if path.exists()]
+
+    def source(self, role: str, source: str | Path) -> str | Path:
+        """The `starting model` or `teacher` to use. A run that began under an earlier `bundled` keeps it."""
+        return maker_of(self.record().inputs.get(role), source) if self.started else source
 
     @property
     def started(self) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from resight.embedding.files import weights_file
+from resight.embedding.files import PACKAGED, weights_file
 from resight.errors import ResightError
 from resight.formats.model_info import ModelInfo
 from resight.networks.backbone import backbone_normalisation
@@ -51,7 +51,7 @@ class StartingModel:
         source = settings.weights
         if source in ("pretrained", "random") or settings.kind == "custom":
             return None
-        if source == "bundled" or Path(source).is_dir() or is_resight_model(Path(source)):
+        if source in PACKAGED or Path(source).is_dir() or is_resight_model(Path(source)):
             return replace(cls.read(source), stages_only=True)
         return None
 

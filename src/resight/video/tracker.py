@@ -25,7 +25,7 @@ SIZE_NOISE, SIZE_DRIFT = 0.1, 0.05
 STRANGER_SPREAD = 2.5
 # The odds that a person is still about fall with this power of the time since they were seen.
 FADING = 1.2
-# Appearance speaks for a link above this cosine similarity of the bundled model's vectors, with this weight.
+# Appearance speaks for a link above this cosine similarity of the linking model's vectors, with this weight.
 ALIKE, APPEARANCE_WEIGHT = 0.47, 20.0
 # The weight of a new vector in a track's running mean.
 APPEARANCE_UPDATE = 0.2

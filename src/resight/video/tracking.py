@@ -11,7 +11,7 @@ import numpy as np
 
 from resight.arrays import FloatArray
 from resight.data.images import crop
-from resight.embedding.files import BUNDLED, ONNX_NAME, open_onnx
+from resight.embedding.files import ONNX_NAME, model_file, open_onnx
 from resight.embedding.model import Model
 from resight.ranking.distances import unit
 from resight.video.detections import BoxSource, Detections, Look, centres, heights
@@ -25,12 +25,14 @@ from resight.video.tracks import Checkpoint, Track, gather
 LOOKS_PER_SECOND, LOOKS_AHEAD = 2, 6
 # Something that never moves by this many of its heights must once get this score, or it is an object.
 MOVED, CONVINCING = 0.3, 0.6
+# The tracker's thresholds are this model's. It is fixed, so that a recording always gives the same tracks.
+LINKING_MODEL = model_file("bundled-0.3", ONNX_NAME)
 
 
 @cache
 def linking_model(device: str = "auto", threads: int | None = None) -> Model:
-    """The bundled model. Tracks are linked by it whatever the store's, since the thresholds are its own."""
-    return open_onnx(BUNDLED / ONNX_NAME, device, threads, shares_cores=True)
+    """The model by which tracks are linked, whatever the store's model is."""
+    return open_onnx(LINKING_MODEL, device, threads, shares_cores=True)
 
 
 class DetectedTracks:

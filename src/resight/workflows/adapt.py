@@ -65,12 +65,13 @@ def adapt(
 
     if init_distributed().world_size > 1:
         raise ResightError("Adapting runs in one process. Start it without torchrun.")
-    start, folder = StartingModel.read(from_model), Path(out)
+    run = Run(folder := Path(out))
+    start = StartingModel.read(run.source("starting model", from_model))
     footage = read_footage(Path(source))
     length = {"schedule.epochs": SMALL_SITE_EPOCHS} if len(footage.tracks) < SMALL_SITE_CROPS else {}
     recipe = recipe_for("adapt", [length, overrides or {}, shorthands], start)
     with training_on(device):
-        check, position = adapt_model(recipe, footage, start, Run(folder), deadline)
+        check, position = adapt_model(recipe, footage, start, run, deadline)
     write_run_report(folder / "report.html", folder.resolve().name, position.history)
     if check and check.verdict == "worse":
         raise ResightError(

@@ -12,6 +12,7 @@ from resight.data.layouts import read_dataset
 from resight.data.splits import spread_sample
 from resight.embedding.files import (
     ONNX_NAME,
+    PACKAGED,
     WEIGHTS_NAME,
     is_safetensors,
     model_file,
@@ -87,10 +88,10 @@ def export(
 def _finished_file(run: str | Path, target: Path, precision: str | None, normalise: bool) -> Path | None:
     """An existing file that holds the network in the form asked for, if one is to be used."""
     as_onnx = target.suffix.lower() == ".onnx"
-    if Path(run).is_dir() and run != "bundled" and not normalise:
+    if Path(run).is_dir() and run not in PACKAGED and not normalise:
         return None
     path = model_file(run, ONNX_NAME if as_onnx else WEIGHTS_NAME)
-    usable = run == "bundled" or (as_onnx and not is_safetensors(path))
+    usable = run in PACKAGED or (as_onnx and not is_safetensors(path))
     return path if usable and precision in (None, read_info(path).precision) else None
 
 

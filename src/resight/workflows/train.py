@@ -80,19 +80,19 @@ def train(
     if not paths:
         raise ResightError("Give one or more datasets to train on.")
     with training_on(device):
-        distributed, folder = init_distributed(), Path(out)
-        start = None if from_model is None else StartingModel.read(from_model)
+        distributed, run = init_distributed(), Run(folder := Path(out))
+        start = None if from_model is None else StartingModel.read(run.source("starting model", from_model))
         resolved = recipe_for(
             recipe, [overrides or {}, shorthands], start, custom_network=network is not None
         )
         finished, position = fit(
             resolved,
             [read_dataset(path) for path in paths],
-            Run(folder),
+            run,
             distributed,
             deadline=deadline,
             start=start or StartingModel.for_backbone(resolved.network),
-            teacher_model=teacher,
+            teacher_model=None if teacher is None else run.source("teacher", teacher),
             custom_network=network,
             custom_loss=loss,
         )
