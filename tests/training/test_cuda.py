@@ -15,7 +15,7 @@ def losses(result):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "compiled"), [("mgac", False), ("bundled", False), ("bilinear-p2g", False), ("best", True)]
+    ("recipe", "compiled"), [("mgac", False), ("compact", False), ("bilinear-p2g", False), ("best", True)]
 )
 def test_a_run_on_the_gpu_learns_and_gives_the_cpus_vectors(figures, gallery, tmp_path, recipe, compiled):
     overrides = TINY | {"optimizer.rate": 2e-3, "optimizer.compile": compiled, "network.bottleneck": "plain"}
@@ -29,7 +29,7 @@ def test_a_run_on_the_gpu_learns_and_gives_the_cpus_vectors(figures, gallery, tm
     assert np.vecdot(unit(on_cpu), unit(on_gpu)).min() > 0.999
 
 
-@pytest.mark.parametrize("recipe", ["mgac", "bundled"])
+@pytest.mark.parametrize("recipe", ["mgac", "compact"])
 def test_a_recorded_step_learns_as_a_plain_one_and_resumes(figures, tmp_path, recipe):
     def train(recorded, **options):
         overrides = TINY | {"optimizer.cuda_graph": recorded, "optimizer.mixed_precision": False}

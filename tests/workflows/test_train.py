@@ -16,6 +16,7 @@ import resight
 from resight import ResightError
 from resight.data.figures import draw_dataset
 from resight.data.layouts import read_dataset
+from resight.embedding.files import weights_file
 from resight.recipes.schema import ValidationSettings
 from resight.training import trainer
 from resight.training.data import splits as pictures
@@ -158,7 +159,6 @@ def test_validation_holds_out_whole_training_identities(tmp_path):
 
 
 def test_the_bundled_model_can_be_fine_tuned_with_stages_frozen(figures, tmp_path):
-    from resight.embedding.files import weights_file
     from resight.networks.weights import read_weights
 
     overrides = {"batch.identities": 2, "network.frozen_stages": 3}
@@ -167,6 +167,20 @@ def test_the_bundled_model_can_be_fine_tuned_with_stages_frozen(figures, tmp_pat
     for name in ("trunk.conv3.0.conv1.weight", "trunk.conv3.0.bn1.running_mean"):
         assert torch.equal(tuned[name], start[name].float())
     assert 0 < (tuned["trunk.conv5.0.conv1.weight"] - start["trunk.conv5.0.conv1.weight"]).abs().max() < 1e-3
+
+
+def test_the_starting_model_keeps_its_share_of_the_final_weights_across_a_pause(figures, tmp_path):
+    def tune(name, share, **options):
+        overrides = {"batch.identities": 2, "optimizer.rate": 1e-2, "schedule.keep_start": share}
+        options |= {"from_model": "bundled", "overrides": overrides, "steps": 2}
+        return weights(resight.train(figures, out=tmp_path / name, **options).run)
+
+    name = "trunk.conv5.0.conv1.weight"
+    start, plain = load_file(weights_file("bundled"))[name].float(), tune("plain", 0)[name]
+    tune("kept", 0.25, stop_after=0)
+    for _ in range(2):  # Repeating a finished run's command must not average again.
+        torch.testing.assert_close(tune("kept", 0.25)[name], 0.75 * plain + 0.25 * start)
+    assert (plain - start).abs().max() > 1e-3
 
 
 def test_fine_tuning_never_drops_weights_that_do_not_fit(mgac_run, figures, tmp_path):

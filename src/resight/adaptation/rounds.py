@@ -90,7 +90,7 @@ def adapt_model(
         log.info(
             "Adapting on %d crops, in %d groups from %d cameras.", len(crops), len(cameras), len(set(cameras))
         )
-        trainer = Trainer(step, BatchLoader(recipe, sampler, pixels), run, before_step=link_when_due)
+        trainer = Trainer(step, BatchLoader(recipe, sampler, pixels), run, start, before_step=link_when_due)
         if not trainer.train(deadline):
             return None, trainer.position
 

@@ -31,7 +31,10 @@ def train(
     ],
     out: RunOption,
     recipe: Annotated[
-        str, Option(help="quick, bundled, teacher, distilled, mgn, mgac, bilinear-p2g, best, or a TOML file.")
+        str,
+        Option(
+            help="quick, compact, bundled, teacher, distilled, mgn, mgac, bilinear-p2g, best, or a TOML file."
+        ),
     ] = "quick",
     settings: SetOption = None,
     seed: SeedOption = None,

@@ -74,6 +74,7 @@ class ScheduleSettings(Settings):
     decay: Literal["drops", "linear", "cosine"] = "cosine"
     hold: float = Field(default=0.0, ge=0, lt=1)
     drops: tuple[Share, ...] = ()
+    keep_start: float = Field(default=0.0, ge=0, lt=1)
 
     @model_validator(mode="after")
     def _one_length(self) -> Self:
@@ -123,4 +124,10 @@ class Recipe(Settings):
     def _pairs_are_of_real_people(self) -> Self:
         if self.augment.splice and self.p2g.share:
             raise ValueError("P2G cannot score people who share their legs. Set augment.splice = 0")
+        return self
+
+    @model_validator(mode="after")
+    def _the_scorer_fits_the_last_weights(self) -> Self:
+        if self.schedule.keep_start and self.p2g.share:
+            raise ValueError("P2G's scorer would not fit the averaged network. Set schedule.keep_start = 0")
         return self

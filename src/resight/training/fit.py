@@ -77,7 +77,7 @@ def fit(
         )
 
         validates = any(each.protocol for each in data)
-        trainer = Trainer(step, loader, run, partial(validate, step, data) if validates else None)
+        trainer = Trainer(step, loader, run, start, partial(validate, step, data) if validates else None)
         had_finished = trainer.progress >= 1 and has_model(run.folder)
         finished = trainer.train(deadline)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from resight.embedding.files import PACKAGED, weights_file
@@ -54,6 +55,17 @@ class StartingModel:
         if source in PACKAGED or Path(source).is_dir() or is_resight_model(Path(source)):
             return replace(cls.read(source), stages_only=True)
         return None
+
+    @torch.no_grad()
+    def average_into(self, network: Network, share: float) -> None:
+        """Move a fine-tuned network's weights this share of the way back to this model's (WiSE-FT).
+
+        It keeps most of what was learned, and regains much of what was lost on other cameras.
+        """
+        if not self.stages_only:
+            for name, tensor in network.state_dict().items():
+                if tensor.is_floating_point():
+                    tensor.lerp_(self.weights[name].to(tensor), share)
 
 
 def recipe_for(

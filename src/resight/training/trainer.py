@@ -15,6 +15,7 @@ from resight.training.data.batches import Batch, BatchLoader
 from resight.training.metrics import MetricsLog
 from resight.training.optim.schedule import stage_and_rate
 from resight.training.run import Position, Run
+from resight.training.start import StartingModel
 from resight.training.step import TrainStep
 from resight.training.validation import Scores
 
@@ -26,6 +27,7 @@ class Trainer:
     """The loop that takes a run from its checkpoint, if it has one, to its end or to a pause.
 
     Args:
+        start: The model that is being fine-tuned, if any.
         validate: Scores the network as it stands. It is called `validation.times` times in a run.
         before_step: Called with the position ahead of each step. Its time counts as training.
     """
@@ -35,10 +37,11 @@ class Trainer:
         step: TrainStep,
         loader: BatchLoader,
         run: Run,
+        start: StartingModel | None,
         validate: Callable[[], Scores] | None = None,
         before_step: Callable[[Position], None] | None = None,
     ):
-        self._step, self._loader, self._run = step, loader, run
+        self._step, self._loader, self._run, self._start = step, loader, run, start
         self._validate, self._before_step = validate, before_step
         self._recipe, self._distributed = step.recipe, step.distributed
         self.position = Position()
@@ -81,6 +84,8 @@ class Trainer:
                     self.position.seconds, stop.is_set() or time.monotonic() >= deadline
                 )
                 paused = bool(stopping)
+                if self._start and self.progress >= 1:
+                    self._start.average_into(self._step.network, self._recipe.schedule.keep_start)
                 show(self.progress, f"step {self.position.step}  loss {losses['loss']:.3f}")
                 if metrics:
                     metrics.add_step(losses)
