@@ -96,7 +96,8 @@ class ModelInfo:
 def refuse_checkpoint(path: Path) -> None:
     """Explain what to do with a PyTorch checkpoint, which is a zip archive or, if older, a pickle."""
     with path.open("rb") as file:
-        if file.read(4).startswith((b"PK\x03\x04", b"\x80")):
+        # A safetensors file starts with eight bytes of length, which may look like either, and then JSON.
+        if (start := file.read(9)).startswith((b"PK\x03\x04", b"\x80")) and start[8:] != b"{":
             raise ResightError(
                 f"{path} looks like a PyTorch checkpoint, which Resight cannot run. Export the network to "
                 "ONNX with its own toolkit (torch.onnx.export, in evaluation mode), then run: "
