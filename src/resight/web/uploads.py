@@ -5,12 +5,17 @@ import secrets
 import threading
 from collections import OrderedDict
 
-from fastapi import HTTPException
+from fastapi import HTTPException, UploadFile
 from PIL import Image
 
 from resight.data.images import decode_file
 
 HELD_BYTES, HELD_PICTURES = 200_000_000, 200
+
+
+def decode_upload(upload: UploadFile) -> Image.Image:
+    """Pillow gets a copy, since it may ask a file for its descriptor, which would move an upload to disk."""
+    return decode_file(io.BytesIO(upload.file.read()), upload.filename or "The picture")
 
 
 class Uploads:

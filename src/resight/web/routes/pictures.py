@@ -5,12 +5,12 @@ from typing import Any
 from fastapi import APIRouter, Response, UploadFile
 from PIL import Image
 
-from resight.data.images import decode_file
 from resight.data.marking import to_jpeg
 from resight.progress import log
 from resight.video.detector import NoDetector
 from resight.web.schemas import PeopleInUpload, Upload, UploadedPerson, gives
 from resight.web.served import CurrentServer, Served
+from resight.web.uploads import decode_upload
 
 router = APIRouter(prefix="/pictures")
 
@@ -24,7 +24,7 @@ def _describe(served: Served, picture: str, image: Image.Image) -> dict[str, Any
 def upload(served: CurrentServer, file: UploadFile) -> Any:
     """Hold a picture in the server's memory."""
     with served.decoding:
-        image = decode_file(file.file, file.filename or "The file")
+        image = decode_upload(file)
         file.file.seek(0)
         return _describe(served, served.uploads.add(file.file.read()), image)
 

@@ -8,7 +8,6 @@ from fastapi import APIRouter, Form, Response, UploadFile
 from PIL import Image
 
 from resight.cases.table import results_csv
-from resight.data.images import decode_file
 from resight.errors import ResightError, blamed_on
 from resight.formats.numbers import parse_box
 from resight.people.person import in_order_of_time
@@ -19,6 +18,7 @@ from resight.store.selection import Selection
 from resight.video.detector import NoDetector
 from resight.web.schemas import Review, ReviewRequest, Search, SearchForm, SearchOptions, gives
 from resight.web.served import CurrentServer, Served
+from resight.web.uploads import decode_upload
 
 SubmittedForm = Annotated[SearchForm, Form(media_type="multipart/form-data")]
 router = APIRouter()
@@ -99,7 +99,7 @@ def _search_form(served: Served, form: SearchForm) -> Hits:
 
 def _person_in(served: Served, upload: UploadFile, box: str | None) -> Image.Image:
     name = upload.filename or "The picture"
-    image = decode_file(upload.file, name)
+    image = decode_upload(upload)
     if box is not None:
         with blamed_on(name):
             return image if box == "all" else person_in_box(image, parse_box(box))
