@@ -26,7 +26,7 @@ STRANGER_SPREAD = 2.5
 # The odds that a person is still about fall with this power of the time since they were seen.
 FADING = 1.2
 # Appearance speaks for a link above this cosine similarity of the linking model's vectors, with this weight.
-ALIKE, APPEARANCE_WEIGHT = 0.47, 20.0
+ALIKE, APPEARANCE_WEIGHT = 0.55, 20.0
 # The weight of a new vector in a track's running mean.
 APPEARANCE_UPDATE = 0.2
 # Under a steady camera, a box is not embedded if motion gives one track this much evidence, this much more

@@ -25,8 +25,8 @@ from resight.video.tracks import Checkpoint, Track, gather
 LOOKS_PER_SECOND, LOOKS_AHEAD = 2, 6
 # Something that never moves by this many of its heights must once get this score, or it is an object.
 MOVED, CONVINCING = 0.3, 0.6
-# The tracker's thresholds are this model's. It is fixed, so that a recording always gives the same tracks.
-LINKING_MODEL = model_file("bundled-0.3", ONNX_NAME)
+# The tracker's thresholds are this model's.
+LINKING_MODEL = model_file("bundled", ONNX_NAME)
 
 
 @cache
