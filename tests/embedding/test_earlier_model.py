@@ -21,6 +21,11 @@ def test_vectors_of_an_earlier_bundled_model_are_searched_with_it(gallery, query
     assert resight.search(query, tmp_path / "old.npz", model="bundled") == wanted
 
 
+def test_vectors_of_an_earlier_bundled_model_are_scored_under_its_name(figures, tmp_path):
+    resight.embed(figures, tmp_path / "old.npz", model="bundled-0.3")
+    assert resight.evaluate(tmp_path / "old.npz", model="bundled").model == "bundled-0.3"
+
+
 def test_a_store_of_an_earlier_bundled_model_keeps_it(gallery, query, tmp_path):
     store = resight.Gallery(tmp_path / "store")
     store.add(query, model="bundled-0.3")

@@ -33,8 +33,8 @@ def test_a_neck_takes_a_matrix_in_and_keeps_it_in_training():
 
 def test_a_steadied_model_is_another_that_a_colour_cast_moves_less(figures, tmp_path, monkeypatch):
     monkeypatch.setattr(steadying, "PAIRS", 128)
-    resight.export("bundled", tmp_path / "steady.safetensors", data=figures, steady=True)
-    source, steadied = map(resight.load, (weights_file("bundled"), tmp_path / "steady.safetensors"))
+    resight.export("bundled-0.3", tmp_path / "steady.safetensors", data=figures, steady=True)
+    source, steadied = map(resight.load, (weights_file("bundled-0.3"), tmp_path / "steady.safetensors"))
     pictures = [np.asarray(Image.open(path)) for path in sorted(figures.glob("bounding_box_train/*"))]
 
     def movement(model):
@@ -44,6 +44,17 @@ def test_a_steadied_model_is_another_that_a_colour_cast_moves_less(figures, tmp_
 
     assert movement(steadied) < 0.8 * movement(source)
     assert steadied.info.fingerprint != source.info.fingerprint
+
+
+def test_stripes_keep_their_share_of_a_steadied_vector(figures, gallery, bundled, tmp_path, monkeypatch):
+    monkeypatch.setattr(steadying, "PAIRS", 32)
+    resight.export("bundled", tmp_path / "steady.safetensors", data=figures, steady=True)
+    models, pictures = (bundled, resight.load(tmp_path / "steady.safetensors")), sorted(gallery.iterdir())
+    before, after = (
+        np.square(unit(model.embed(pictures[::4]))[:, bundled.info.parts[-1].start :]).sum(axis=1).mean()
+        for model in models
+    )
+    assert after == pytest.approx(before, abs=0.05)
 
 
 def test_another_kind_of_network_is_refused(mgac_run, tmp_path):

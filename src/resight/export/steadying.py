@@ -47,6 +47,8 @@ def steady(
     for neck, part in zip(network.necks, network.parts, strict=False):
         vectors = plain[:, part.start : part.stop]
         shrink = shrinking(recoloured[:, part.start : part.stop] - vectors)
+        if settings.stripes:  # They stay as they are, so the groups must keep their weight beside them.
+            shrink *= vectors.norm() / (vectors @ shrink).norm()
         fold_into(neck, shrink, (vectors @ shrink).var(dim=0), neck)
     return replace(
         info, fingerprint=fingerprint(network, settings), training={**info.training, "steadied": True}

@@ -88,6 +88,8 @@ def recipe_for(
     recipe = resolve_recipe(source, {"network": network}, *overrides)
     if start and start.info.scorer and not recipe.p2g.share:
         log.warning("This recipe has no [p2g] stage, so the new model will have no pair scorer.")
+    if recipe.schedule.keep_start and not start:
+        log.warning("This recipe is for fine-tuning, and schedule.keep_start does nothing without --from.")
     if recipe.p2g.share == 1 and recipe.p2g.freeze_trunk and not start:
         raise ResightError(
             "The second stage alone, on a frozen trunk, needs a trained one. Give --from MODEL."

@@ -12,7 +12,7 @@ from resight.data.samples import SCORED_SPLITS, Dataset, Sample
 from resight.data.spellings import differing_by_case
 from resight.data.splits import spread_sample
 from resight.embedding.batch import check_same_model, embed_samples
-from resight.embedding.files import ModelSource, load
+from resight.embedding.files import ModelSource, load, maker_of
 from resight.embedding.model import Model
 from resight.errors import ResightError, blamed_on, first_few
 from resight.evaluation.labels import Labels
@@ -154,15 +154,17 @@ def _embeddings_by_model(
     """Each model's name, the model, and its embeddings of `source`. All are checked before any embeds."""
     given = list(model) if isinstance(model, Sequence) and not isinstance(model, str) else [model]
     stored = isinstance(source, Embeddings) or Path(source).suffix.lower() == ".npz"
-    if stored and given in ([], [None]):
-        check_reranker(options.rerank, None)
-        yield None, None, source if isinstance(source, Embeddings) else Embeddings.load(source)
-        return
+    if stored:
+        embeddings = source if isinstance(source, Embeddings) else Embeddings.load(source)
+        if given in ([], [None]):
+            check_reranker(options.rerank, None)
+            yield None, None, embeddings
+            return
+        given = [maker_of(embeddings.fingerprint, each) for each in given]
     models = [(_name(each), load(each, device=device)) for each in given or [None]]
     for _, opened in models:
         check_reranker(options.rerank, opened.info)
     if stored:
-        embeddings = source if isinstance(source, Embeddings) else Embeddings.load(source)
         for _, opened in models:
             check_same_model(embeddings, opened, where)
         yield from ((name, opened, embeddings) for name, opened in models)
