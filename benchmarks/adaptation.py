@@ -15,8 +15,8 @@ from resight.data.layouts import read_dataset
 from resight.data.samples import Sample
 
 Tracks = list[list[Sample]]
-# Ten minutes on two AVX2 cores. A count of steps gives the same result on a busy machine.
-STEPS = 540
+# Under ten minutes on two cores with bf16. A count of steps gives the same result on a busy machine.
+STEPS = 1400
 
 
 def whole_tracks(samples: list[Sample]) -> Tracks:

@@ -63,6 +63,20 @@ def test_adapting_improves_other_peoples_scores_and_resumes_exactly(site, start,
     torch.testing.assert_close(dict(resumed), load_file(result.run / "model.safetensors"), rtol=0, atol=1e-17)
 
 
+def test_a_large_site_trusts_more_links_as_it_goes_and_keeps_its_recipe(site, start, tmp_path, monkeypatch):
+    trusted, links = [], np.zeros((100, 2), int)
+    monkeypatch.setattr(rounds, "SMALL_SITE_CROPS", 0)
+    monkeypatch.setattr(rounds, "STEPS_PER_ROUND", 1)
+    monkeypatch.setattr(rounds, "link_across_cameras", lambda *_: links)
+    monkeypatch.setattr(rounds.ProxyLoss, "set_links", lambda _, pairs: trusted.append(len(pairs)))
+    options = {"out": tmp_path, "from_model": start, "steps": 4, "stop_after": 0}
+    # As if the built-in recipe had another value when the run began.
+    resight.adapt(site / "cameras", overrides={"augment.erase": 0.3}, **options)
+    for _ in range(2):
+        resight.adapt(site / "cameras", **options)
+    assert trusted == [35, 53, 72]
+
+
 def test_a_store_is_adapted_on_and_its_owner_told_how_to_move_it(
     site, start, toy, tmp_path, cli, monkeypatch
 ):

@@ -35,6 +35,14 @@ CROPS_EMBEDDED = 3
 STEPS_PER_ROUND = 20
 HELD_OUT_SHARE, FEWEST_HELD_OUT = 0.08, 30
 FEWEST_GROUPS, FEWEST_IN_TWO_CAMERAS = 100, 25
+# A long run learns wrong links by heart. So it trains on the surest only, whose share grows with progress.
+PROGRESS, TRUSTED_LINKS = (0.0, 0.75), (0.35, 0.9)
+# With fewer crops, a run is too short for that. It trusts every link, and its recipe has these values.
+SMALL_SITE_CROPS = 1000
+SMALL_SITE_RECIPE = {
+    "schedule.epochs": 6,
+    "augment": {"shift": 0.06, "zoom": 0.06, "blur": 0.0, "occlude": 0.0, "erase": 0.3},
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +57,10 @@ class Groups:
     of_track: IntArray
     cameras: TextArray
     held_out: BoolArray
+
+
+def is_small_site(footage: Footage) -> bool:
+    return len(footage.tracks) < SMALL_SITE_CROPS
 
 
 def adapt_model(
@@ -85,7 +97,9 @@ def adapt_model(
         def link_when_due(position: Position) -> None:
             if position.step % STEPS_PER_ROUND == 0:
                 scores = cross_camera_scores(loss.proxies.cpu().numpy(), cameras)
-                loss.set_links(np.concatenate([confirmed, link_across_cameras(scores, cameras)]))
+                links = link_across_cameras(scores, cameras)
+                share = 1 if is_small_site(footage) else np.interp(trainer.progress, PROGRESS, TRUSTED_LINKS)
+                loss.set_links(np.concatenate([confirmed, links[: round(share * len(links))]]))
 
         log.info(
             "Adapting on %d crops, in %d groups from %d cameras.", len(crops), len(cameras), len(set(cameras))

@@ -12,9 +12,6 @@ from resight.workflows.train import deadline_after, shorthand_values
 if TYPE_CHECKING:
     from resight.adaptation.check import Check
 
-# Ten minutes would go over so few crops dozens of times, and learn the wrong links by heart.
-SMALL_SITE_CROPS, SMALL_SITE_EPOCHS = 1000, 6
-
 
 @dataclass(frozen=True)
 class Adaptation:
@@ -56,11 +53,11 @@ def adapt(
     """
     shorthands, deadline = shorthand_values(seed, steps, minutes), deadline_after(stop_after)
     with needs_extra("train", "Adapting"):
-        from resight.adaptation.rounds import adapt_model
+        from resight.adaptation.rounds import SMALL_SITE_RECIPE, adapt_model, is_small_site
         from resight.adaptation.sources import read_footage
         from resight.embedding.torch_backend import training_on
         from resight.training.distributed import init_distributed
-        from resight.training.run import Run
+        from resight.training.run import RECIPE, Run
         from resight.training.start import StartingModel, recipe_for
 
     if init_distributed().world_size > 1:
@@ -68,8 +65,10 @@ def adapt(
     run = Run(folder := Path(out))
     start = StartingModel.read(run.source("starting model", from_model))
     footage = read_footage(Path(source))
-    length = {"schedule.epochs": SMALL_SITE_EPOCHS} if len(footage.tracks) < SMALL_SITE_CROPS else {}
-    recipe = recipe_for("adapt", [length, overrides or {}, shorthands], start)
+    small = SMALL_SITE_RECIPE if is_small_site(footage) else {}
+    # A run goes on as it began, even if the built-in recipe has changed since.
+    base = folder / RECIPE if run.started else "adapt"
+    recipe = recipe_for(base, [small, overrides or {}, shorthands], start)
     with training_on(device):
         check, position = adapt_model(recipe, footage, start, run, deadline)
     write_run_report(folder / "report.html", folder.resolve().name, position.history)
