@@ -287,6 +287,24 @@ def in_new_process(script, *arguments, **variables):
     return subprocess.check_output(command, text=True, env=environment | variables).split()
 
 
+def test_ctrl_c_still_works_after_openvino_models_have_come_and_gone(toy):
+    if not onnx_backend.runs_onnx("openvino"):
+        pytest.skip("OpenVINO is not installed")
+    script = """
+import gc, signal, sys, resight
+models = [resight.load(sys.argv[1], device="openvino") for _ in range(2)]
+while models:
+    del models[0]
+    gc.collect()
+try:
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.raise_signal(signal.SIGINT)
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    assert in_new_process(script, toy) == ["interrupted"]
+
+
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="this system has no affinity masks")
 def test_no_thread_leaves_the_allowed_cpus(toy):
     script = """

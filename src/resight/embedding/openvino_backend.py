@@ -3,6 +3,7 @@
 import sys
 import threading
 from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from queue import SimpleQueue
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 TELEMETRY = "openvino_telemetry"
-_importing = threading.Lock()
+_importing, _starting = threading.Lock(), threading.Lock()
 
 
 def import_openvino() -> Any:
@@ -30,11 +31,22 @@ def import_openvino() -> Any:
                 sys.modules[TELEMETRY] = own
 
 
+@cache
+def _core() -> Any:
+    """The process's one core, which is never freed.
+
+    Each core replaces its thread's signal stack, and puts back the one before when it is freed. Freeing two
+    in the wrong order leaves a stack that no longer exists, and the next Ctrl-C then crashes the process.
+    """
+    return import_openvino().Core()
+
+
 class OpenVinoGraph:
     """An ONNX graph compiled by OpenVINO. Up to `streams` threads run it at once, and others wait."""
 
     def __init__(self, content: bytes, threads: int, streams: int = 1):
-        core = import_openvino().Core()
+        with _starting:
+            core = _core()
         settings = {
             "INFERENCE_NUM_THREADS": threads,
             "NUM_STREAMS": str(streams),
