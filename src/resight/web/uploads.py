@@ -5,7 +5,7 @@ import secrets
 import threading
 from collections import OrderedDict
 
-from fastapi import HTTPException, UploadFile
+from fastapi import HTTPException
 from PIL import Image
 
 from resight.data.images import decode_file
@@ -13,9 +13,9 @@ from resight.data.images import decode_file
 HELD_BYTES, HELD_PICTURES = 200_000_000, 200
 
 
-def decode_upload(upload: UploadFile) -> Image.Image:
-    """Pillow gets a copy, since it may ask a file for its descriptor, which would move an upload to disk."""
-    return decode_file(io.BytesIO(upload.file.read()), upload.filename or "The picture")
+def decode_upload(content: bytes, name: str) -> Image.Image:
+    """It takes bytes, since Pillow may ask a file for its descriptor, which would move an upload to disk."""
+    return decode_file(io.BytesIO(content), name)
 
 
 class Uploads:
@@ -43,4 +43,4 @@ class Uploads:
                 raise HTTPException(404, "The server no longer holds this picture. Add it again.")
             self._files.move_to_end(picture)
             content = self._files[picture]
-        return decode_file(io.BytesIO(content), "The picture")
+        return decode_upload(content, "The picture")

@@ -24,9 +24,9 @@ def _describe(served: Served, picture: str, image: Image.Image) -> dict[str, Any
 def upload(served: CurrentServer, file: UploadFile) -> Any:
     """Hold a picture in the server's memory."""
     with served.decoding:
-        image = decode_upload(file)
-        file.file.seek(0)
-        return _describe(served, served.uploads.add(file.file.read()), image)
+        content = file.file.read()
+        image = decode_upload(content, file.filename or "The file")
+        return _describe(served, served.uploads.add(content), image)
 
 
 @router.get("/{picture}", response_class=Response, responses=gives("image/jpeg"))

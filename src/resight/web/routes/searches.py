@@ -99,7 +99,7 @@ def _search_form(served: Served, form: SearchForm) -> Hits:
 
 def _person_in(served: Served, upload: UploadFile, box: str | None) -> Image.Image:
     name = upload.filename or "The picture"
-    image = decode_upload(upload)
+    image = decode_upload(upload.file.read(), name)
     if box is not None:
         with blamed_on(name):
             return image if box == "all" else person_in_box(image, parse_box(box))
