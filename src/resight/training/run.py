@@ -152,9 +152,8 @@ class Run:
         keys = [key for key in before | now if before.get(key) != now.get(key) and key not in SPEED_ONLY]
         if changes := [f"{key}: {before.get(key, 'unset')} → {now.get(key, 'unset')}" for key in keys]:
             raise ResightError(
-                f"{self.folder} was started with other settings. Repeat those, as with --recipe "
-                f"{self.folder / RECIPE}, or choose a new --out (with --from, to build on its model):"
-                f"{first_few(changes, 30)}"
+                f"{self.folder} was started with other settings. Repeat those, which its {RECIPE} lists, "
+                f"or choose a new --out (with --from, to build on its model):{first_few(changes, 30)}"
             )
 
     def save(self, state: dict[str, Any], position: Position) -> None:
