@@ -51,7 +51,7 @@ def first_losses(name, overrides=None):
     torch.manual_seed(0)
     recipe = resolve_recipe(name, TINY, overrides or {})
     network = build_network(recipe.network)
-    objective = Objective(recipe, network.parts, 2, taught=True)
+    objective = Objective(recipe, network.parts, 2, teacher_width=network.parts[-1].stop)
     return network, objective(network(images), torch.arange(8) // 4, stage=1)
 
 

@@ -40,6 +40,14 @@ def test_a_recorded_step_learns_as_a_plain_one_and_resumes(figures, tmp_path, re
     assert losses(train(True))[-1] == pytest.approx(losses(train(False))[-1], rel=0.02)
 
 
+@pytest.mark.parametrize("recorded", [False, True])
+def test_a_teacher_and_labels_train_together(figures, tmp_path, recorded):
+    overrides = TINY | {"loss.teacher": 0, "loss.similarity": 10, "optimizer.cuda_graph": recorded}
+    result = resight.train(figures, "compact", out=tmp_path, overrides=overrides, teacher="bundled", steps=60)
+    identity = [line["identity"] for line in result.history if "identity" in line]
+    assert identity[-1] < identity[0]
+
+
 def test_weights_are_exported_beside_a_gpu(figures, tmp_path):
     resight.export("bundled", tmp_path / "model.safetensors", data=figures)
     assert resight.load(tmp_path / "model.safetensors").info.precision == "fp32"

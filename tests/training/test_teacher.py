@@ -7,14 +7,15 @@ import resight
 from resight import ResightError
 from resight.data.images import load_pixels
 from resight.embedding.files import weights_file
-from resight.networks.weights import read_network
 from resight.ranking.distances import unit
-from resight.recipes.schema import AugmentSettings
+from resight.recipes.schema import AugmentSettings, LossSettings
 from resight.training.data.augmentation import IMAGENET, Normalisation, augment
-from resight.training.losses.teacher import Teacher
+from resight.training.losses.metric import SimilarityLoss
+from resight.training.losses.teacher import Teacher, joined_vectors
 
 # Four parts of 32 values make a vector as long as the teacher's eight of 16.
 STUDENT = TINY | {"network.width": 32, "optimizer.rate": 5e-3}
+BY_SIMILARITY = STUDENT | {"loss.teacher": 0, "loss.similarity": 10, "loss.memory_size": 64}
 
 
 def distil(figures, out, overrides=STUDENT, **options):
@@ -33,7 +34,7 @@ def test_a_student_learns_the_vectors_of_a_teacher_of_another_size(figures, gall
 
 def test_a_mirroring_teacher_answers_for_either_view(mgac_run):
     teacher = Teacher(mgac_run / "model.safetensors")
-    teacher.prepare(read_network(mgac_run / "model.safetensors")[0], IMAGENET, torch.device("cpu"), False)
+    teacher.prepare(IMAGENET, torch.device("cpu"), False)
     torch.manual_seed(0)
     picture = torch.randn(1, 3, *teacher.info.size)
     vectors = teacher(picture.expand(40, -1, -1, -1))
@@ -56,7 +57,58 @@ def test_a_missing_unfit_or_changed_teacher_is_refused(figures, mgac_run, tmp_pa
 def test_a_teacher_sees_its_own_normalisation_whatever_the_students(query):
     teacher, model = Teacher(weights_file("bundled")), resight.load(weights_file("bundled"))
     halves = Normalisation((0.5,) * 3, (0.5,) * 3)
-    teacher.prepare(read_network(weights_file("bundled"))[0], halves, torch.device("cpu"), False)
+    teacher.prepare(halves, torch.device("cpu"), False)
     pixels = torch.tensor(load_pixels(query, teacher.info.size))[None]
     found = teacher(augment(pixels, AugmentSettings(flip=0, erase=0), halves))
     np.testing.assert_allclose(found, model.embed([query]), atol=2e-2)
+
+
+def test_a_student_learns_the_similarities_of_two_teachers_with_longer_vectors(
+    figures, gallery, mgac_run, tmp_path
+):
+    def similarities(model):
+        vectors = unit(resight.embed(gallery, model=model).vectors)
+        return (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+
+    teachers, agreement = [mgac_run, "bundled"], {}
+    wanted = sum(map(similarities, teachers))
+    for steps in (1, 40):
+        distil(figures, tmp_path / str(steps), BY_SIMILARITY, teacher=teachers, steps=steps)
+        agreement[steps] = np.corrcoef(similarities(tmp_path / str(steps)), wanted)[0, 1]
+    assert agreement[40] > agreement[1] + 0.1
+    record = resight.load(tmp_path / "40").info.training
+    assert record["taught_by_2"]["terms"] == resight.load().info.training["terms"]
+
+
+def test_each_teacher_counts_alike_whatever_the_length_of_its_vectors():
+    images = torch.randn(5, 9, generator=torch.Generator().manual_seed(0))
+    teachers = [lambda images: 100 * images[:, :6], lambda images: images[:, 6:]]
+    joined = unit(joined_vectors(teachers, images).numpy())
+    each = [unit(teacher(images).numpy()) for teacher in teachers]
+    np.testing.assert_allclose(joined @ joined.T, sum(v @ v.T for v in each) / 2, atol=1e-6)
+
+
+def test_the_similarity_loss_compares_each_picture_with_the_others_that_are_remembered():
+    torch.manual_seed(0)
+    vectors, targets = torch.randn(12, 5), torch.randn(12, 7)
+    loss = SimilarityLoss(5, 7, LossSettings(memory_size=10, similarity_scale=3))
+    for stop, oldest in ((4, 0), (8, 0), (12, 2)):
+        expected = 0
+        for row in range(stop - 4, stop):
+            others = [other for other in range(oldest, stop) if other != row]
+            found, wanted = (
+                (3 * torch.cosine_similarity(each[[row]], each[others])).softmax(0)
+                for each in (vectors, targets)
+            )
+            expected += (wanted * (wanted / found).log()).sum() / 4
+        torch.testing.assert_close(loss(vectors[stop - 4 : stop], targets[stop - 4 : stop]), expected)
+
+
+def test_a_recipe_and_teachers_that_do_not_go_together_are_refused(figures, mgac_run, tmp_path):
+    with pytest.raises(ResightError, match="learns from a teacher"):
+        distil(figures, tmp_path, BY_SIMILARITY | {"loss.identity": 1})
+    with pytest.raises(ResightError, match="no effect"):
+        distil(figures, tmp_path, STUDENT | {"loss.teacher": 0, "loss.identity": 1}, teacher=mgac_run)
+    distil(figures, tmp_path, BY_SIMILARITY, teacher=[mgac_run, "bundled"], stop_after=0)
+    with pytest.raises(ResightError, match=r"teacher 2: \w+ → \w+"):
+        distil(figures, tmp_path, BY_SIMILARITY, teacher=[mgac_run, "bundled-0.3"])

@@ -51,7 +51,9 @@ class LossSettings(Settings):
     gate: Weight = 1.0
     memory: Weight = 0.0
     memory_size: Count = 8192
-    teacher: Positive = 10.0
+    teacher: Weight = 10.0
+    similarity: Weight = 0.0
+    similarity_scale: Positive = 8.0
 
 
 class OptimizerSettings(Settings):
@@ -116,7 +118,8 @@ class Recipe(Settings):
 
     @model_validator(mode="after")
     def _memory_holds_a_batch(self) -> Self:
-        if self.loss.memory and self.loss.memory_size < self.batch.identities * self.batch.images:
+        remembers = self.loss.memory or self.loss.similarity
+        if remembers and self.loss.memory_size < self.batch.identities * self.batch.images:
             raise ValueError("loss.memory_size must be at least batch.identities × batch.images")
         return self
 

@@ -22,9 +22,9 @@ from resight.training.data.sampling import IdentitySampler
 from resight.training.data.splits import TrainingData, joined_labels, prepare
 from resight.training.distributed import Distributed
 from resight.training.losses.objective import CustomLoss, Objective
-from resight.training.losses.teacher import Teacher
+from resight.training.losses.teacher import Teacher, joined_width
 from resight.training.model_files import has_model, training_record, write_model_files
-from resight.training.run import Position, Run, RunRecord
+from resight.training.run import Position, Run, RunRecord, teacher_role
 from resight.training.start import StartingModel, initial_network, initial_normalisation
 from resight.training.step import TrainStep
 from resight.training.trainer import Trainer
@@ -41,14 +41,14 @@ def fit(
     *,
     deadline: float,
     start: StartingModel | None = None,
-    teacher_model: str | Path | None = None,
+    teacher_models: Sequence[str | Path] = (),
     custom_network: Module | None = None,
     custom_loss: CustomLoss | None = None,
 ) -> tuple[bool, Position]:
     """Train until the schedule or `deadline` ends. Returns whether the run is complete, and its position."""
     if distributed.is_main:
         run.check_usable()
-    teacher_file = None if teacher_model is None else weights_file(teacher_model)
+    teacher_files = [weights_file(model) for model in teacher_models]
     data = _prepare_each(datasets, recipe)
     paths = [sample.path for each in data for sample in each.training]
     labels, cameras, sources = joined_labels(data)
@@ -56,10 +56,10 @@ def fit(
     loader = BatchLoader(recipe, sampler, PixelCache(paths.__getitem__, recipe.network.size), distributed)
 
     with run.claimed(distributed):
-        teacher = Teacher(teacher_file) if teacher_file else None
+        teachers = [Teacher(path) for path in teacher_files]
         record = RunRecord(
             datasets=[dataset.root for dataset in datasets],
-            inputs=_inputs(data, start, teacher, custom_network, custom_loss),
+            inputs=_inputs(data, start, teachers, custom_network, custom_loss),
             normalisation=initial_normalisation(recipe, start),
             code=_code_hashes(custom_network, custom_loss),
         )
@@ -68,8 +68,9 @@ def fit(
         torch.manual_seed(recipe.seed)
         network = initial_network(recipe, start, run.started, deepcopy(custom_network))
         loss = deepcopy(custom_loss) if isinstance(custom_loss, Module) else custom_loss
-        objective = Objective(recipe, network.parts, sampler.identities, loss, taught=bool(teacher))
-        step = TrainStep(recipe, network, objective, distributed, teacher, normalisation)
+        teacher_width = joined_width(teachers, network.parts[-1].stop, recipe.loss)
+        objective = Objective(recipe, network.parts, sampler.identities, loss, teacher_width)
+        step = TrainStep(recipe, network, objective, distributed, teachers, normalisation)
         log.info(
             f"Training on {len(paths)} pictures of {sampler.identities} identities, validating on "
             f"{sum(len(each.validation) for each in data)}; {step.device.type}, "
@@ -87,7 +88,8 @@ def fit(
                 seen=check_images(list(dict(zip(labels.tolist(), paths, strict=True)).values())),
                 position=trainer.position,
                 started_from=start.info if start else None,
-                taught_by=teacher.info if teacher else None,
+                taught_by=teachers[0].info if teachers else None,
+                **{f"taught_by_{number}": each.info for number, each in enumerate(teachers[1:], 2)},
             )
             write_model_files(run.folder, step, training, paths)
         distributed.barrier()
@@ -106,7 +108,7 @@ def _prepare_each(datasets: Sequence[Dataset], recipe: Recipe) -> list[TrainingD
 def _inputs(
     data: Sequence[TrainingData],
     start: StartingModel | None,
-    teacher: Teacher | None,
+    teachers: Sequence[Teacher],
     network: Module | None,
     loss: CustomLoss | None,
 ) -> dict[str, str]:
@@ -114,8 +116,8 @@ def _inputs(
     inputs = {"training pictures": " + ".join(each.content_hash for each in data)}
     if start:
         inputs["starting model"] = start.info.fingerprint
-    if teacher:
-        inputs["teacher"] = teacher.info.fingerprint
+    for number, teacher in enumerate(teachers, 1):
+        inputs[teacher_role(number)] = teacher.info.fingerprint
     for name, custom in (("custom network", network), ("custom loss", loss)):
         if isinstance(custom, Module):
             parameters = sum(parameter.numel() for parameter in custom.parameters())

@@ -1,5 +1,6 @@
 """One training step: augment, run the network, take the losses, go back, and update the weights."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from resight.training.data.augmentation import IMAGENET, Normalisation, augment
 from resight.training.data.batches import Batch
 from resight.training.distributed import SINGLE_PROCESS, Distributed
 from resight.training.losses.objective import Objective
-from resight.training.losses.teacher import Teacher
+from resight.training.losses.teacher import Teacher, joined_vectors
 from resight.training.optim.optimizers import make_optimizers
 
 
@@ -32,7 +33,7 @@ class TrainStep:
         network: Network,
         objective: Objective,
         distributed: Distributed = SINGLE_PROCESS,
-        teacher: Teacher | None = None,
+        teachers: Sequence[Teacher] = (),
         normalisation: Normalisation = IMAGENET,
     ):
         settings = recipe.optimizer
@@ -40,9 +41,9 @@ class TrainStep:
         self.device = best_device()
         self.precision = training_precision(recipe, self.device)
         self.network, self.objective = place(network, self.device), objective.to(self.device)
-        self._teacher = teacher
-        if teacher:
-            teacher.prepare(network, normalisation, self.device, settings.compile)
+        self._teachers = teachers
+        for teacher in teachers:
+            teacher.prepare(normalisation, self.device, settings.compile)
         self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
         self._frozen.requires_grad_(False)
 
@@ -83,7 +84,7 @@ class TrainStep:
 
         mixed = torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
         with mixed, torch.set_grad_enabled(trains_network):
-            targets = self._teacher(images) if self._teacher else None
+            targets = joined_vectors(self._teachers, images) if self._teachers else None
             cached_stages = 0 if self.recipe.optimizer.compile else self.recipe.network.frozen_stages
             with fast_convolutions(self.recipe, self.device), cached_maps(self.network, cached_stages):
                 parts, gate = self._run_network(images)

@@ -58,6 +58,13 @@ def _soft_triplet(logits: Tensor, positive: Tensor, negative: Tensor) -> Tensor:
     return functional.softplus(worst_negative + worst_positive).mean()
 
 
+def _take_slots(written: Tensor, count: int, size: int) -> Tensor:
+    """The next `count` places in a ring of `size`. They are added to `written`."""
+    slots = (written + torch.arange(count, device=written.device)) % size
+    written += count
+    return slots
+
+
 class MemoryLoss(nn.Module):
     """Cross-batch memory (XBM; Wang et al., 2020): `pairwise` between a batch and the latest vectors.
 
@@ -76,9 +83,39 @@ class MemoryLoss(nn.Module):
         self.register_buffer("written", torch.tensor(0))
 
     def forward(self, vectors: Tensor, labels: Tensor) -> Tensor:
-        units, size = functional.normalize(vectors), len(self.labels)
-        slots = (self.written + torch.arange(len(labels), device=labels.device)) % size
+        units, slots = functional.normalize(vectors), _take_slots(self.written, len(labels), len(self.labels))
         self.vectors[slots], self.labels[slots] = units.detach(), labels
-        self.written += len(labels)
         same = labels[:, None] == self.labels
         return _soft_triplet(self._scale * units @ self.vectors.T, same, ~same & (self.labels >= 0))
+
+
+class SimilarityLoss(nn.Module):
+    """Similarity distillation (as in CompRess; Koohpayegani et al., 2020).
+
+    A picture must be as like each of the latest pictures as a teacher finds it. Only similarities are
+    compared, so the teacher's vectors may have any length.
+    """
+
+    vectors: Tensor
+    targets: Tensor
+    written: Tensor
+
+    def __init__(self, width: int, teacher_width: int, settings: LossSettings):
+        super().__init__()
+        self._scale = settings.similarity_scale
+        self.register_buffer("vectors", torch.zeros(settings.memory_size, width))
+        self.register_buffer("targets", torch.zeros(settings.memory_size, teacher_width))
+        self.register_buffer("written", torch.tensor(0))
+
+    def forward(self, vectors: Tensor, targets: Tensor) -> Tensor:
+        """The Kullback–Leibler divergence between the two softmaxes over the other pictures."""
+        units, targets = functional.normalize(vectors), functional.normalize(targets)
+        slots = _take_slots(self.written, len(units), len(self.vectors))
+        self.vectors[slots], self.targets[slots] = units.detach(), targets
+        places = torch.arange(len(self.vectors), device=units.device)
+        left_out = (places == slots[:, None]) | (places >= self.written)
+        found, wanted = (
+            (self._scale * batch @ latest.T).masked_fill(left_out, -1e4).log_softmax(dim=1)
+            for batch, latest in ((units, self.vectors), (targets, self.targets))
+        )
+        return functional.kl_div(found, wanted, reduction="batchmean", log_target=True)

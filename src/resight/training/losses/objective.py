@@ -25,7 +25,7 @@ class Objective(nn.Module):
     Args:
         identities: How many people there are to classify.
         custom: A further loss on whole vectors (B, D) and labels (B,). If a module, it is trained too.
-        taught: Whether each batch comes with a teacher's vectors.
+        teacher_width: The length of the teacher's vectors that each batch comes with, or 0 for none.
     """
 
     def __init__(
@@ -34,11 +34,12 @@ class Objective(nn.Module):
         parts: Sequence[Part],
         identities: int,
         custom: CustomLoss | None = None,
-        taught: bool = False,
+        teacher_width: int = 0,
     ):
         super().__init__()
         loss = recipe.loss
         self._uses_labels = any(getattr(loss, name) for name in LABEL_LOSSES)
+        taught = teacher_width and (loss.teacher or loss.similarity)
         if not (self._uses_labels or recipe.p2g.share or custom or taught):
             raise ResightError(
                 "Every loss of the recipe has weight 0. Give --teacher MODEL, "
@@ -54,6 +55,9 @@ class Objective(nn.Module):
             IdentityLoss(width, identities, loss) for width in classified if loss.identity
         )
         self.memory = metric.MemoryLoss(sum(widths), loss) if loss.memory else None
+        self.similarity = None
+        if teacher_width and loss.similarity:
+            self.similarity = metric.SimilarityLoss(sum(widths), teacher_width, loss)
         scored = widths if recipe.p2g.groups else widths[:1]
         self.scorer = Scorer(scored, recipe.p2g.dropout) if recipe.p2g.share else None
 
@@ -64,7 +68,7 @@ class Objective(nn.Module):
 
         Args:
             labels: Each picture's identity, shape (B,).
-            targets: A teacher's vectors, shape (B, D).
+            targets: The teachers' vectors in float32, shape (B, teacher_width).
         """
         # A loss on one part comes before the gate. After it, the part's weight would only be a softmax
         # temperature, or a way to shrink all distances. The parts compete in `vectors`, the model's output.
@@ -85,8 +89,10 @@ class Objective(nn.Module):
             terms["gate"] = loss.gate * metric.pairwise(vectors, labels, loss.pairwise_scale)
         if self.memory is not None:
             terms["memory"] = loss.memory * self.memory(vectors, labels)
-        if targets is not None:
-            terms["teacher"] = loss.teacher * metric.cosine_distance(vectors, targets.float())
+        if targets is not None and loss.teacher:
+            terms["teacher"] = loss.teacher * metric.cosine_distance(vectors, targets)
+        if self.similarity is not None:
+            terms["similarity"] = loss.similarity * self.similarity(vectors, targets)
         if self.custom is not None:
             real = labels < self._identities if self.recipe.augment.splice else slice(None)
             terms["custom"] = self.custom(vectors[real], labels[real])

@@ -1,5 +1,6 @@
 """Distillation: a trained model says what vector each augmented picture should have."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -8,8 +9,9 @@ from torch.nn import functional
 
 from resight.embedding.torch_backend import place
 from resight.errors import ResightError
-from resight.networks.network import Descriptor, Network
+from resight.networks.network import Descriptor
 from resight.networks.weights import read_network
+from resight.recipes.schema import LossSettings
 from resight.training.data.augmentation import Normalisation, flip
 
 
@@ -17,20 +19,11 @@ class Teacher:
     """A trained model to distil. It is not a module, so it is never trained, saved or sent to a process."""
 
     def __init__(self, path: Path):
-        self._path = path
         self._network, self.info = read_network(path)
         self._describe: nn.Module = Descriptor(self._network)
 
-    def prepare(
-        self, student: Network, normalisation: Normalisation, device: torch.device, compiled: bool
-    ) -> None:
+    def prepare(self, normalisation: Normalisation, device: torch.device, compiled: bool) -> None:
         """Get ready for the student's input, which is scaled by `normalisation`."""
-        width = student.parts[-1].stop
-        if width != self.info.width:
-            raise ResightError(
-                f"The teacher {self._path} gives {self.info.width} values and the network {width}. They must "
-                "give as many. In a built-in network, network.width sets the length of each part."
-            )
         place(self._network, device)
         mean, std, own_mean, own_std = (
             torch.tensor(values, device=device)[:, None, None]
@@ -51,3 +44,26 @@ class Teacher:
             images = flip(images, 0.5)
         vectors: Tensor = self._describe(images.contiguous(memory_format=torch.channels_last))[0]
         return vectors
+
+
+def joined_vectors(teachers: Sequence[Teacher], images: Tensor) -> Tensor:
+    """The teachers' unit vectors side by side, so that a cosine is the mean of the teachers' own."""
+    return torch.cat([functional.normalize(teacher(images).float()) for teacher in teachers], dim=1)
+
+
+def joined_width(teachers: Sequence[Teacher], student_width: int, settings: LossSettings) -> int:
+    """The length of `joined_vectors`, once it is clear that the recipe can learn from them."""
+    width = sum(teacher.info.width for teacher in teachers)
+    if settings.similarity and not teachers:
+        raise ResightError(
+            "This recipe learns from a teacher. Give --teacher MODEL, or set loss.similarity = 0."
+        )
+    if teachers and not (settings.teacher or settings.similarity):
+        raise ResightError("--teacher would have no effect. Set loss.teacher or loss.similarity above 0.")
+    if teachers and settings.teacher and width != student_width:
+        raise ResightError(
+            f"--teacher gives {width} values and the network {student_width}, but loss.teacher needs as many "
+            "from each. Change network.width, which is the length of each part, or set loss.teacher = 0 "
+            "and loss.similarity = 10."
+        )
+    return width
