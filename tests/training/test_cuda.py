@@ -43,6 +43,7 @@ def test_a_recorded_step_learns_as_a_plain_one_and_resumes(figures, tmp_path, re
 @pytest.mark.parametrize("recorded", [False, True])
 def test_a_teacher_and_labels_train_together(figures, tmp_path, recorded):
     overrides = TINY | {"loss.teacher": 0, "loss.similarity": 10, "optimizer.cuda_graph": recorded}
+    overrides |= {"augment.mix_style": 0.5}
     result = resight.train(figures, "compact", out=tmp_path, overrides=overrides, teacher="bundled", steps=60)
     identity = [line["identity"] for line in result.history if "identity" in line]
     assert identity[-1] < identity[0]

@@ -32,6 +32,7 @@ class AugmentSettings(Settings):
     blend: Share = 0.0
     occlude: Share = 0.0
     erase: Share = 0.5
+    mix_style: Share = 0.0
     splice: float = Field(default=0.0, ge=0, lt=1)
 
 

@@ -18,6 +18,7 @@ from resight.training.acceleration.precision import training_precision
 from resight.training.acceleration.winograd import fast_convolutions
 from resight.training.data.augmentation import IMAGENET, Normalisation, augment
 from resight.training.data.batches import Batch
+from resight.training.data.mix_style import mix_styles_in_training
 from resight.training.distributed import SINGLE_PROCESS, Distributed
 from resight.training.losses.objective import Objective
 from resight.training.losses.teacher import Teacher, joined_vectors
@@ -46,6 +47,8 @@ class TrainStep:
             teacher.prepare(normalisation, self.device, settings.compile)
         self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
         self._frozen.requires_grad_(False)
+        if recipe.augment.mix_style:
+            mix_styles_in_training(network, recipe.augment.mix_style)
 
         # Validation and export keep to the plain network: each of their batch sizes would be compiled anew.
         compiled: Any = torch.compile(network, dynamic=False) if settings.compile else network
@@ -85,7 +88,8 @@ class TrainStep:
         mixed = torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
         with mixed, torch.set_grad_enabled(trains_network):
             targets = joined_vectors(self._teachers, images) if self._teachers else None
-            cached_stages = 0 if self.recipe.optimizer.compile else self.recipe.network.frozen_stages
+            uncached = self.recipe.optimizer.compile or self.recipe.augment.mix_style
+            cached_stages = 0 if uncached else self.recipe.network.frozen_stages
             with fast_convolutions(self.recipe, self.device), cached_maps(self.network, cached_stages):
                 parts, gate = self._run_network(images)
 
