@@ -11,7 +11,7 @@ from resight.ranking.distances import unit
 from resight.recipes.schema import AugmentSettings, LossSettings
 from resight.training.data.augmentation import IMAGENET, Normalisation, augment
 from resight.training.losses.metric import SimilarityLoss
-from resight.training.losses.teacher import Teacher, joined_vectors
+from resight.training.losses.teacher import Teacher
 
 # Four parts of 32 values make a vector as long as the teacher's eight of 16.
 STUDENT = TINY | {"network.width": 32, "optimizer.rate": 5e-3}
@@ -63,29 +63,16 @@ def test_a_teacher_sees_its_own_normalisation_whatever_the_students(query):
     np.testing.assert_allclose(found, model.embed([query]), atol=2e-2)
 
 
-def test_a_student_learns_the_similarities_of_two_teachers_with_longer_vectors(
-    figures, gallery, mgac_run, tmp_path
-):
+def test_a_student_learns_the_similarities_of_a_teacher_with_longer_vectors(figures, gallery, tmp_path):
     def similarities(model):
         vectors = unit(resight.embed(gallery, model=model).vectors)
         return (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
 
-    teachers, agreement = [mgac_run, "bundled"], {}
-    wanted = sum(map(similarities, teachers))
+    wanted, agreement = similarities("bundled"), {}
     for steps in (1, 40):
-        distil(figures, tmp_path / str(steps), BY_SIMILARITY, teacher=teachers, steps=steps)
+        distil(figures, tmp_path / str(steps), BY_SIMILARITY, teacher="bundled", steps=steps)
         agreement[steps] = np.corrcoef(similarities(tmp_path / str(steps)), wanted)[0, 1]
     assert agreement[40] > agreement[1] + 0.1
-    record = resight.load(tmp_path / "40").info.training
-    assert record["taught_by_2"]["terms"] == resight.load().info.training["terms"]
-
-
-def test_each_teacher_counts_alike_whatever_the_length_of_its_vectors():
-    images = torch.randn(5, 9, generator=torch.Generator().manual_seed(0))
-    teachers = [lambda images: 100 * images[:, :6], lambda images: images[:, 6:]]
-    joined = unit(joined_vectors(teachers, images).numpy())
-    each = [unit(teacher(images).numpy()) for teacher in teachers]
-    np.testing.assert_allclose(joined @ joined.T, sum(v @ v.T for v in each) / 2, atol=1e-6)
 
 
 def test_the_similarity_loss_compares_each_picture_with_the_others_that_are_remembered():
@@ -104,11 +91,8 @@ def test_the_similarity_loss_compares_each_picture_with_the_others_that_are_reme
         torch.testing.assert_close(loss(vectors[stop - 4 : stop], targets[stop - 4 : stop]), expected)
 
 
-def test_a_recipe_and_teachers_that_do_not_go_together_are_refused(figures, mgac_run, tmp_path):
+def test_a_recipe_and_a_teacher_that_do_not_go_together_are_refused(figures, mgac_run, tmp_path):
     with pytest.raises(ResightError, match="learns from a teacher"):
         distil(figures, tmp_path, BY_SIMILARITY | {"loss.identity": 1})
     with pytest.raises(ResightError, match="no effect"):
         distil(figures, tmp_path, STUDENT | {"loss.teacher": 0, "loss.identity": 1}, teacher=mgac_run)
-    distil(figures, tmp_path, BY_SIMILARITY, teacher=[mgac_run, "bundled"], stop_after=0)
-    with pytest.raises(ResightError, match=r"teacher 2: \w+ → \w+"):
-        distil(figures, tmp_path, BY_SIMILARITY, teacher=[mgac_run, "bundled-0.3"])

@@ -30,11 +30,22 @@ def export(
     normalise: Annotated[
         bool, Option("--normalise", help="Make the graph take RGB pixels in 0-1, as Ultralytics gives them.")
     ] = False,
+    join: Annotated[
+        str | None, Option(metavar="MODEL", help="Run this model too, and join the two vectors.")
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Write a trained model as one file, and check it against the original."""
     result = resight.export(
-        run, out, data=data, half=half, int8=int8, steady=steady, stripes=stripes, normalise=normalise
+        run,
+        out,
+        data=data,
+        half=half,
+        int8=int8,
+        steady=steady,
+        stripes=stripes,
+        normalise=normalise,
+        join=join,
     )
     if as_json:
         print_json(asdict(result))

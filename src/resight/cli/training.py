@@ -43,7 +43,7 @@ def train(
         Option("--from", metavar="MODEL", help="Fine-tune a run, a .safetensors file or 'bundled'."),
     ] = None,
     teacher: Annotated[
-        list[str] | None, Option(metavar="MODEL", help="Learn from such a model. Repeat it for several.")
+        str | None, Option(metavar="MODEL", help="Learn to give the vectors of such a model.")
     ] = None,
     steps: StepsOption = None,
     minutes: MinutesOption = None,

@@ -1,4 +1,4 @@
-"""From a float ONNX model to one whose convolutions run in 8 bits."""
+"""From a float ONNX model to one whose convolutions and token matrices run in 8 bits."""
 
 import logging
 import tempfile
@@ -23,6 +23,8 @@ from resight.export.rewriting import (
 
 # Without VNNI, x86 adds pairs of products in 16 bits. Kernels of 7 bits cannot overflow that.
 LARGEST_WEIGHT = 64
+# A linear layer over this many rows of each picture is a transformer's. Stripes are fewer.
+FEWEST_TOKENS = 25
 
 
 def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.ModelProto:
@@ -50,12 +52,13 @@ def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.Mode
             target,
             reader,
             quant_format=tools.QuantFormat.QDQ,
-            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool"],
+            op_types_to_quantize=["Conv", "Relu", "Add", "MaxPool", "MatMul"],
             nodes_to_exclude=in_float,
             per_channel=True,
             activation_type=tools.QuantType.QUInt8,
             weight_type=tools.QuantType.QInt8,
             reduce_range=True,
+            extra_options={"OpTypesToExcludeOutputQuantization": ["MatMul"]},
         )
         quantised = onnx.load(target)
     _round_again(quantised.graph, graph)
@@ -109,6 +112,16 @@ def _stem(graph: onnx.GraphProto) -> list[str]:
 
 
 def _outside_the_trunk(graph: onnx.GraphProto) -> list[str]:
-    """The nodes that do not yield a feature map."""
-    maps = {value.name for value in graph.value_info if len(value.type.tensor_type.shape.dim) == 4}
-    return [node.name for node in graph.node if node.output[0] not in maps]
+    """The nodes that neither yield a feature map nor multiply a transformer's tokens by weights."""
+    shapes = {value.name: value.type.tensor_type.shape.dim for value in graph.value_info}
+    stored = {tensor.name for tensor in graph.initializer}
+    reshaped = {node.input[0] for node in graph.node if node.op_type == "Reshape"}
+
+    def in_trunk(node: onnx.NodeProto) -> bool:
+        shape = shapes.get(node.output[0], ())
+        if node.op_type == "MatMul":
+            return node.input[1] in stored and len(shape) == 3 and shape[1].dim_value >= FEWEST_TOKENS
+        cuts_patches = node.op_type == "Conv" and node.output[0] in reshaped
+        return len(shape) == 4 and not cuts_patches
+
+    return [node.name for node in graph.node if not in_trunk(node)]

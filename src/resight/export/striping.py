@@ -59,7 +59,7 @@ def add_stripes(
     head.norm.running_mean, head.norm.running_var = means, variances
     head.norm.weight.copy_(((variances + head.norm.eps) * energy / variances.sum()).sqrt())
 
-    recipe = {**info.recipe, "network": settings.model_dump(mode="json")}
+    recipe = {**info.recipe, "network": settings.model_dump(mode="json", exclude_none=True)}
     return striped, replace(
         info, fingerprint=fingerprint(striped, settings), parts=striped.parts, recipe=recipe
     )

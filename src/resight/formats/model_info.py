@@ -1,7 +1,7 @@
 """Everything besides the weights that is needed to use a model. It travels inside the model file."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -91,6 +91,24 @@ class ModelInfo:
             return cls(**values)
         except (ValueError, KeyError, TypeError) as error:
             raise ResightError(f"{path} has a damaged description ({error}). Export it again.") from error
+
+
+def with_sources(
+    record: Mapping[str, Any], seen: Sequence[str], **sources: ModelInfo | None
+) -> dict[str, Any]:
+    """A model's `training` field, completed by what the model owes to others.
+
+    Args:
+        seen: The hash of one picture of each person. By these, `calibrate` leaves those people out.
+        sources: The models that this one learned from or is made of, by role. Their records are kept inside.
+    """
+    earlier = {role: dict(source.training) if source else {} for role, source in sources.items()}
+    seen_earlier = [each for own in earlier.values() for each in own.pop("one_picture_each", [])]
+    return {
+        **record,
+        "one_picture_each": list(dict.fromkeys([*seen, *seen_earlier])),
+        **{role: own or None for role, own in earlier.items()},
+    }
 
 
 def refuse_checkpoint(path: Path) -> None:

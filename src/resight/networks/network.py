@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from resight.errors import ResightError
 from resight.formats.model_info import Part
@@ -61,3 +62,10 @@ class Descriptor(nn.Module):
         features = self.network(images)
         vector = torch.cat(features.gated(), dim=1)
         return (vector,) if features.gate is None else (vector, features.gate)
+
+
+def resized(images: Tensor, size: tuple[int, int]) -> Tensor:
+    """One network's input (B, 3, H, W) at another's height and width."""
+    if images.shape[2:] == size:
+        return images
+    return functional.interpolate(images, size, mode="bilinear", antialias=images.shape[2] > size[0])

@@ -12,7 +12,7 @@ class Settings(BaseModel):
 
 
 class NetworkSettings(Settings):
-    kind: Literal["groups", "mgn", "custom"] = "groups"
+    kind: Literal["groups", "mgn", "joined", "custom"] = "groups"
     backbone: str = "resnet18.tv_in1k"
     weights: str = "pretrained"
     size: tuple[Side, Side] = (128, 64)
@@ -30,9 +30,12 @@ class NetworkSettings(Settings):
     relu: bool = True
     gate: bool = False
     mirror: bool = False
+    members: tuple["NetworkSettings", ...] | None = None
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:
+        if (self.kind == "joined") != bool(self.members):
+            raise ValueError("kind = 'joined' goes with members, and `resight export --join` sets both")
         if self.gate and self.kind != "mgn":
             raise ValueError("the gate weighs MGN's eight parts, so it needs kind = 'mgn'")
         if self.kind == "mgn" and self.fine_stage != "conv5":

@@ -14,6 +14,7 @@ from resight.errors import ResightError
 from resight.formats.model_info import METADATA_KEY, ModelInfo
 from resight.networks.backbone import load_backbone
 from resight.networks.groups import GroupNetwork
+from resight.networks.joined import JoinedNetwork
 from resight.networks.mgn import MGN
 from resight.networks.network import Network
 from resight.networks.settings import NetworkSettings
@@ -28,15 +29,18 @@ def build_network(
             "A custom network exists only as a Python object. Pass it to resight.train(network=...) "
             "to train it, and use its run's model.onnx for everything else."
         )
+    if settings.members:
+        members = [build_network(member, pretrained) for member in settings.members]
+        return JoinedNetwork(members, settings.members)
     kind = MGN if settings.kind == "mgn" else GroupNetwork
     return kind(load_backbone(settings, pretrained, trained), settings)
 
 
 def fingerprint(network: Network, settings: NetworkSettings) -> str:
     """A hash of all that decides a picture's vector."""
-    digest = hashlib.sha256(
-        repr((settings.size, settings.fine_stage, settings.pooling, settings.mirror)).encode()
-    )
+    digest = hashlib.sha256()
+    for each in (settings, *(settings.members or ())):
+        digest.update(repr((each.size, each.fine_stage, each.pooling, each.mirror)).encode())
     for tensor in network.state_dict().values():
         digest.update(tensor.detach().float().cpu().contiguous().numpy().tobytes())
     return digest.hexdigest()[:16]

@@ -22,9 +22,9 @@ from resight.training.data.sampling import IdentitySampler
 from resight.training.data.splits import TrainingData, joined_labels, prepare
 from resight.training.distributed import Distributed
 from resight.training.losses.objective import CustomLoss, Objective
-from resight.training.losses.teacher import Teacher, joined_width
+from resight.training.losses.teacher import Teacher, width_to_learn
 from resight.training.model_files import has_model, training_record, write_model_files
-from resight.training.run import Position, Run, RunRecord, teacher_role
+from resight.training.run import Position, Run, RunRecord
 from resight.training.start import StartingModel, initial_network, initial_normalisation
 from resight.training.step import TrainStep
 from resight.training.trainer import Trainer
@@ -41,14 +41,14 @@ def fit(
     *,
     deadline: float,
     start: StartingModel | None = None,
-    teacher_models: Sequence[str | Path] = (),
+    teacher_model: str | Path | None = None,
     custom_network: Module | None = None,
     custom_loss: CustomLoss | None = None,
 ) -> tuple[bool, Position]:
     """Train until the schedule or `deadline` ends. Returns whether the run is complete, and its position."""
     if distributed.is_main:
         run.check_usable()
-    teacher_files = [weights_file(model) for model in teacher_models]
+    teacher_file = None if teacher_model is None else weights_file(teacher_model)
     data = _prepare_each(datasets, recipe)
     paths = [sample.path for each in data for sample in each.training]
     labels, cameras, sources = joined_labels(data)
@@ -56,10 +56,10 @@ def fit(
     loader = BatchLoader(recipe, sampler, PixelCache(paths.__getitem__, recipe.network.size), distributed)
 
     with run.claimed(distributed):
-        teachers = [Teacher(path) for path in teacher_files]
+        teacher = Teacher(teacher_file) if teacher_file else None
         record = RunRecord(
             datasets=[dataset.root for dataset in datasets],
-            inputs=_inputs(data, start, teachers, custom_network, custom_loss),
+            inputs=_inputs(data, start, teacher, custom_network, custom_loss),
             normalisation=initial_normalisation(recipe, start),
             code=_code_hashes(custom_network, custom_loss),
         )
@@ -68,9 +68,9 @@ def fit(
         torch.manual_seed(recipe.seed)
         network = initial_network(recipe, start, run.started, deepcopy(custom_network))
         loss = deepcopy(custom_loss) if isinstance(custom_loss, Module) else custom_loss
-        teacher_width = joined_width(teachers, network.parts[-1].stop, recipe.loss)
+        teacher_width = width_to_learn(teacher, network.parts[-1].stop, recipe.loss)
         objective = Objective(recipe, network.parts, sampler.identities, loss, teacher_width)
-        step = TrainStep(recipe, network, objective, distributed, teachers, normalisation)
+        step = TrainStep(recipe, network, objective, distributed, teacher, normalisation)
         log.info(
             f"Training on {len(paths)} pictures of {sampler.identities} identities, validating on "
             f"{sum(len(each.validation) for each in data)}; {step.device.type}, "
@@ -88,8 +88,7 @@ def fit(
                 seen=check_images(list(dict(zip(labels.tolist(), paths, strict=True)).values())),
                 position=trainer.position,
                 started_from=start.info if start else None,
-                taught_by=teachers[0].info if teachers else None,
-                **{f"taught_by_{number}": each.info for number, each in enumerate(teachers[1:], 2)},
+                taught_by=teacher.info if teacher else None,
             )
             write_model_files(run.folder, step, training, paths)
         distributed.barrier()
@@ -108,7 +107,7 @@ def _prepare_each(datasets: Sequence[Dataset], recipe: Recipe) -> list[TrainingD
 def _inputs(
     data: Sequence[TrainingData],
     start: StartingModel | None,
-    teachers: Sequence[Teacher],
+    teacher: Teacher | None,
     network: Module | None,
     loss: CustomLoss | None,
 ) -> dict[str, str]:
@@ -116,8 +115,8 @@ def _inputs(
     inputs = {"training pictures": " + ".join(each.content_hash for each in data)}
     if start:
         inputs["starting model"] = start.info.fingerprint
-    for number, teacher in enumerate(teachers, 1):
-        inputs[teacher_role(number)] = teacher.info.fingerprint
+    if teacher:
+        inputs["teacher"] = teacher.info.fingerprint
     for name, custom in (("custom network", network), ("custom loss", loss)):
         if isinstance(custom, Module):
             parameters = sum(parameter.numel() for parameter in custom.parameters())

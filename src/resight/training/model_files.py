@@ -12,7 +12,7 @@ from resight.data.splits import spread_sample
 from resight.embedding.files import ONNX_NAME, WEIGHTS_NAME
 from resight.export.writing import write_model
 from resight.formats.atomic import atomic_path
-from resight.formats.model_info import ModelInfo
+from resight.formats.model_info import ModelInfo, with_sources
 from resight.networks.weights import fingerprint, serialise_weights
 from resight.recipes.files import as_tables
 from resight.training.run import Position
@@ -45,22 +45,8 @@ def describe(step: TrainStep) -> ModelInfo:
 def training_record(
     data: Mapping[str, Any], seen: Sequence[str], position: Position, **sources: ModelInfo | None
 ) -> dict[str, Any]:
-    """A model's `training` field.
-
-    Args:
-        data: What the training data was, and its terms.
-        seen: The hash of one picture of each person. By these, `calibrate` leaves those people out.
-        sources: The models that this one learned from, by role. Their own records are kept inside.
-    """
-    earlier = {role: dict(source.training) if source else {} for role, source in sources.items()}
-    seen_earlier = [each for record in earlier.values() for each in record.pop("one_picture_each", [])]
-    return {
-        **data,
-        "steps": position.step,
-        "seconds": round(position.seconds),
-        "one_picture_each": list(dict.fromkeys([*seen, *seen_earlier])),
-        **{role: record or None for role, record in earlier.items()},
-    }
+    """A model's `training` field. `data` says what the training data was, and gives its terms."""
+    return with_sources({**data, "steps": position.step, "seconds": round(position.seconds)}, seen, **sources)
 
 
 def has_model(folder: Path) -> bool:

@@ -170,8 +170,3 @@ class Run:
                 f"{path} is damaged. Restore it, or delete it to start the run again."
             ) from error
         return checkpoint["learner"], Position(**checkpoint["position"])
-
-
-def teacher_role(number: int) -> str:
-    """What a run's record calls each of its teachers, counted from 1."""
-    return "teacher" if number == 1 else f"teacher {number}"

@@ -1,6 +1,5 @@
 """One training step: augment, run the network, take the losses, go back, and update the weights."""
 
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -21,7 +20,7 @@ from resight.training.data.batches import Batch
 from resight.training.data.mix_style import mix_styles_in_training
 from resight.training.distributed import SINGLE_PROCESS, Distributed
 from resight.training.losses.objective import Objective
-from resight.training.losses.teacher import Teacher, joined_vectors
+from resight.training.losses.teacher import Teacher
 from resight.training.optim.optimizers import make_optimizers
 
 
@@ -34,7 +33,7 @@ class TrainStep:
         network: Network,
         objective: Objective,
         distributed: Distributed = SINGLE_PROCESS,
-        teachers: Sequence[Teacher] = (),
+        teacher: Teacher | None = None,
         normalisation: Normalisation = IMAGENET,
     ):
         settings = recipe.optimizer
@@ -42,8 +41,8 @@ class TrainStep:
         self.device = best_device()
         self.precision = training_precision(recipe, self.device)
         self.network, self.objective = place(network, self.device), objective.to(self.device)
-        self._teachers = teachers
-        for teacher in teachers:
+        self._teacher = teacher
+        if teacher:
             teacher.prepare(normalisation, self.device, settings.compile)
         self._frozen = nn.ModuleList(stages_of(network, STAGES[: recipe.network.frozen_stages]))
         self._frozen.requires_grad_(False)
@@ -87,7 +86,7 @@ class TrainStep:
 
         mixed = torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32)
         with mixed, torch.set_grad_enabled(trains_network):
-            targets = joined_vectors(self._teachers, images) if self._teachers else None
+            targets = self._teacher(images).float() if self._teacher else None
             uncached = self.recipe.optimizer.compile or self.recipe.augment.mix_style
             cached_stages = 0 if uncached else self.recipe.network.frozen_stages
             with fast_convolutions(self.recipe, self.device), cached_maps(self.network, cached_stages):

@@ -45,6 +45,7 @@ def export(
     steady: bool = False,
     stripes: bool = False,
     normalise: bool = False,
+    join: str | Path | None = None,
 ) -> Export:
     """Export a run or a `.safetensors` model, after comparing the result with it on real pictures.
 
@@ -55,10 +56,11 @@ def export(
         out: A `.onnx` file, for the base install, or a `.safetensors` file, for fine-tuning.
         data: The dataset or unlabelled footage whose pictures are compared. By default, the run's own.
         half: Store the kernels as fp16, at half the size.
-        int8: Run the convolutions in 8 bits, calibrated on training pictures. For `.onnx` only.
+        int8: Run the backbone in 8 bits, calibrated on training pictures. For `.onnx` only.
         steady: First make the vectors move less with a camera's colour, by recolouring training pictures.
         stripes: Add stripes of conv4 to the vector, which help on unfamiliar cameras. Its length stays.
         normalise: Put the normalisation into the graph, which then takes RGB in 0–1, as Ultralytics gives it.
+        join: Another trained model. The result runs both, and its cosine is the mean of theirs.
     """
     target = output_path(out, ".onnx", ".safetensors")
     if int8 and (half or target.suffix.lower() != ".onnx"):
@@ -66,10 +68,11 @@ def export(
     if normalise and target.suffix.lower() != ".onnx":
         raise ResightError("--normalise changes an ONNX graph. Name the output FILE.onnx.")
     precision = "int8" if int8 else "fp16" if half else None
-    source = None if data or steady or stripes else _finished_file(run, target, precision, normalise)
-    if (source or weights_file(run)).resolve() == target.resolve():
+    source = None if data or steady or stripes or join else _finished_file(run, target, precision, normalise)
+    other = None if join is None else weights_file(join)
+    if target.resolve() in ((source or weights_file(run)).resolve(), other and other.resolve()):
         raise ResightError(f"{target} is the model being exported. Choose another name for the copy.")
-    export_network = partial(_export_network, run, data, precision or "fp32", steady, stripes)
+    export_network = partial(_export_network, run, data, precision or "fp32", steady, stripes, other)
     if normalise:
         from resight.export.normalising import write_normalising
 
@@ -96,18 +99,26 @@ def _finished_file(run: str | Path, target: Path, precision: str | None, normali
 
 
 def _export_network(
-    run: str | Path, data: str | Path | None, precision: str, steady: bool, stripes: bool, target: Path
+    run: str | Path,
+    data: str | Path | None,
+    precision: str,
+    steady: bool,
+    stripes: bool,
+    other: Path | None,
+    target: Path,
 ) -> float:
     """Write the trained weights through PyTorch. Returns the error of the file's vectors."""
     with needs_extra("train", "Export"):
-        from resight.export import steadying, striping
+        from resight.export import joining, steadying, striping
         from resight.export.writing import write_model
         from resight.networks.weights import read_network
         from resight.training.data.augmentation import recolour
         from resight.training.run import Run
     source = weights_file(run)
     network, info = read_network(source)
-    roots = Run(source.parent).datasets() if data is None else [Path(data)]
+    roots = (
+        [Path(data)] if data else Run(source.parent).datasets() or Run((other or source).parent).datasets()
+    )
     if not roots:
         raise ResightError(f"{run} leads to no dataset to check the export on. Give one with --data.")
     pictures = [picture for root in roots for picture in _pictures(root)]
@@ -119,6 +130,8 @@ def _export_network(
         network, info = striping.add_stripes(
             network, info, spread_sample(pictures, striping.PICTURES), source
         )
+    if other:
+        network, info = joining.join(network, info, source, other)
     return write_model(target, network, info, spread_sample(pictures, PICTURES), precision)
 
 

@@ -48,7 +48,7 @@ def train(
     minutes: float | None = None,
     stop_after: float | None = None,
     from_model: str | Path | None = None,
-    teacher: str | Path | Sequence[str | Path] | None = None,
+    teacher: str | Path | None = None,
     network: "Module | None" = None,
     loss: "CustomLoss | None" = None,
     device: str = "auto",
@@ -62,7 +62,7 @@ def train(
         steps, minutes: The length of the whole schedule, in place of the recipe's.
         stop_after: Minutes after which to pause, leaving the schedule as it is.
         from_model: A run folder, a `.safetensors` file or `bundled`, whose network is fine-tuned.
-        teacher: The same kinds of model, or several of them, from which the network also learns.
+        teacher: The same kinds of model. The network also learns to give this one's vectors.
         network: A module from normalised images (B, 3, H, W) to vectors (B, D), in place of the recipe's.
         loss: A function or module from vectors (B, D) and labels (B,) to a scalar, added to the recipe's
             losses. Copies of `network` and `loss` are trained; the objects given stay as they are.
@@ -73,10 +73,10 @@ def train(
         from resight.embedding.torch_backend import training_on
         from resight.training.distributed import init_distributed
         from resight.training.fit import fit
-        from resight.training.run import Run, teacher_role
+        from resight.training.run import Run
         from resight.training.start import StartingModel, recipe_for
 
-    paths, teachers = _listed(dataset), [] if teacher is None else _listed(teacher)
+    paths = [dataset] if isinstance(dataset, str | os.PathLike) else list(dataset)
     if not paths:
         raise ResightError("Give one or more datasets to train on.")
     with training_on(device):
@@ -92,17 +92,13 @@ def train(
             distributed,
             deadline=deadline,
             start=start or StartingModel.for_backbone(resolved.network),
-            teacher_models=[run.source(teacher_role(n), model) for n, model in enumerate(teachers, 1)],
+            teacher_model=None if teacher is None else run.source("teacher", teacher),
             custom_network=network,
             custom_loss=loss,
         )
     if distributed.is_main:
         write_run_report(folder / "report.html", folder.resolve().name, position.history)
     return TrainingResult(folder, finished, position.step, position.seconds, position.history)
-
-
-def _listed(given: str | Path | Sequence[str | Path]) -> list[str | Path]:
-    return [given] if isinstance(given, str | os.PathLike) else list(given)
 
 
 def shorthand_values(seed: int | None, steps: int | None, minutes: float | None) -> dict[str, Any]:

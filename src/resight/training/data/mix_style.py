@@ -33,8 +33,9 @@ def mix_styles(maps: Tensor, chance: float) -> Tensor:
 
 def mix_styles_in_training(network: Network, chance: float) -> None:
     """Have the network mix styles after its early stages, whenever it is in training mode."""
-    stages = stages_of(network, MIXED_STAGES)
-    if not any(list(stage.parameters()) for stage in stages):
+    # Other backbones are all stem, and their later stages are empty.
+    stages = [stage for stage in stages_of(network, MIXED_STAGES) if list(stage.parameters())]
+    if not stages:
         raise ResightError("MixStyle needs the stages of a ResNet backbone. Set augment.mix_style = 0.")
 
     def mix(stage: nn.Module, inputs: tuple[Tensor, ...], maps: Tensor) -> Tensor:

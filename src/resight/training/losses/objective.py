@@ -68,7 +68,7 @@ class Objective(nn.Module):
 
         Args:
             labels: Each picture's identity, shape (B,).
-            targets: The teachers' vectors in float32, shape (B, teacher_width).
+            targets: The teacher's vectors in float32, shape (B, teacher_width).
         """
         # A loss on one part comes before the gate. After it, the part's weight would only be a softmax
         # temperature, or a way to shrink all distances. The parts compete in `vectors`, the model's output.

@@ -1,15 +1,13 @@
 """Distillation: a trained model says what vector each augmented picture should have."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from resight.embedding.torch_backend import place
 from resight.errors import ResightError
-from resight.networks.network import Descriptor
+from resight.networks.network import Descriptor, resized
 from resight.networks.weights import read_network
 from resight.recipes.schema import LossSettings
 from resight.training.data.augmentation import Normalisation, flip
@@ -36,34 +34,27 @@ class Teacher:
     @torch.no_grad()
     def __call__(self, images: Tensor) -> Tensor:
         """Vectors (B, D) of the student's input (B, 3, H, W)."""
-        images = images * self._scale + self._shift
-        if images.shape[2:] != self.info.size:
-            shrinks = images.shape[2] > self.info.size[0]
-            images = functional.interpolate(images, self.info.size, mode="bilinear", antialias=shrinks)
+        images = resized(images * self._scale + self._shift, self.info.size)
         if self.info.mirror:  # Either view, at random: the student learns their mean for the cost of one.
             images = flip(images, 0.5)
         vectors: Tensor = self._describe(images.contiguous(memory_format=torch.channels_last))[0]
         return vectors
 
 
-def joined_vectors(teachers: Sequence[Teacher], images: Tensor) -> Tensor:
-    """The teachers' unit vectors side by side, so that a cosine is the mean of the teachers' own."""
-    return torch.cat([functional.normalize(teacher(images).float()) for teacher in teachers], dim=1)
-
-
-def joined_width(teachers: Sequence[Teacher], student_width: int, settings: LossSettings) -> int:
-    """The length of `joined_vectors`, once it is clear that the recipe can learn from them."""
-    width = sum(teacher.info.width for teacher in teachers)
-    if settings.similarity and not teachers:
-        raise ResightError(
-            "This recipe learns from a teacher. Give --teacher MODEL, or set loss.similarity = 0."
-        )
-    if teachers and not (settings.teacher or settings.similarity):
+def width_to_learn(teacher: Teacher | None, student_width: int, settings: LossSettings) -> int:
+    """The length of the teacher's vectors, or 0 with no teacher. A recipe that does not suit is refused."""
+    if teacher is None:
+        if settings.similarity:
+            raise ResightError(
+                "This recipe learns from a teacher. Give --teacher MODEL, or set loss.similarity = 0."
+            )
+        return 0
+    if not (settings.teacher or settings.similarity):
         raise ResightError("--teacher would have no effect. Set loss.teacher or loss.similarity above 0.")
-    if teachers and settings.teacher and width != student_width:
+    if settings.teacher and teacher.info.width != student_width:
         raise ResightError(
-            f"--teacher gives {width} values and the network {student_width}, but loss.teacher needs as many "
-            "from each. Change network.width, which is the length of each part, or set loss.teacher = 0 "
-            "and loss.similarity = 10."
+            f"The teacher gives {teacher.info.width} values and the network {student_width}, but "
+            "loss.teacher needs as many from each. Change network.width, which is the length of each part, "
+            "or set loss.teacher = 0 and loss.similarity = 10."
         )
-    return width
+    return teacher.info.width
