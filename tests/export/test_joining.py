@@ -60,9 +60,15 @@ def test_a_member_keeps_its_own_size_and_mirroring(transformer, mgac_run, galler
     assert np.vecdot(second, unit(alone.embed(pictures))).min() > 0.99
 
 
-def test_in_int8_the_token_matrices_are_quantised_and_a_batch_changes_nothing(joined, gallery, tmp_path):
-    resight.export(joined, tmp_path / "joined.onnx", int8=True, data=gallery)
-    stored = onnx.load(tmp_path / "joined.onnx").graph.initializer
+@pytest.mark.parametrize("order", [1, -1])
+def test_in_int8_the_token_matrices_are_quantised_and_a_batch_changes_nothing(
+    transformer, gallery, tmp_path, order
+):
+    first, second = ["bundled", transformer / "alike.safetensors"][::order]
+    resight.export(first, tmp_path / "joined.onnx", join=second, int8=True, data=gallery)
+    graph = onnx.load(tmp_path / "joined.onnx").graph
+    assert "SpaceToDepth" in {node.op_type for node in graph.node}
+    stored = graph.initializer
     matrices = [each for each in stored if each.data_type == onnx.TensorProto.INT8 and len(each.dims) == 2]
     assert len(matrices) == 4 * 6
     model, pictures = resight.load(tmp_path / "joined.onnx", device="cpu"), sorted(gallery.iterdir())[:4]
@@ -71,7 +77,11 @@ def test_in_int8_the_token_matrices_are_quantised_and_a_batch_changes_nothing(jo
 
 def test_a_joined_model_is_fine_tuned_and_resumed(joined, figures, tmp_path):
     options = {"out": tmp_path, "from_model": joined, "steps": 2, "overrides": {"batch.identities": 2}}
+    with pytest.raises(ResightError, match="keeps its own width"):
+        resight.train(figures, **options | {"overrides": {"network.width": 8}})
     assert not resight.train(figures, stop_after=0, **options).finished
+    with pytest.raises(ResightError, match="Give that file with --from"):
+        resight.train(figures, tmp_path / "recipe.toml", out=tmp_path / "anew")
     assert resight.train(figures, **options).finished
     before, after = (resight.load(each).info for each in (joined, tmp_path))
     assert (after.parts, after.size) == (before.parts, before.size)

@@ -45,8 +45,8 @@ def test_a_teacher_and_labels_train_together(figures, tmp_path, recorded):
     overrides = TINY | {"loss.teacher": 0, "loss.similarity": 10, "optimizer.cuda_graph": recorded}
     overrides |= {"augment.mix_style": 0.5}
     result = resight.train(figures, "compact", out=tmp_path, overrides=overrides, teacher="bundled", steps=60)
-    identity = [line["identity"] for line in result.history if "identity" in line]
-    assert identity[-1] < identity[0]
+    first, *_, last = (line for line in result.history if "loss" in line)
+    assert last["identity"] < first["identity"] and last["similarity"] < first["similarity"]
 
 
 def test_weights_are_exported_beside_a_gpu(figures, tmp_path):

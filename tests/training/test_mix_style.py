@@ -29,10 +29,20 @@ def test_a_mixed_map_keeps_its_content_and_takes_mean_and_deviation_from_one_oth
 
 
 @pytest.mark.parametrize("chance", [0, 0.5, 1])
-def test_about_half_of_the_chosen_maps_change_much(chance):
-    _, maps = styled_maps(1000)
-    moved = (mix_styles(maps, chance) - maps).mean(dim=(1, 2, 3)).abs()
-    assert (moved > 100).float().mean() == pytest.approx(0.42 * chance, abs=0.05)
+def test_the_chance_is_that_of_a_batch(chance):
+    _, maps = styled_maps(20)
+    assert np.mean([not torch.equal(mix_styles(maps, chance), maps) for _ in range(200)]) == pytest.approx(
+        chance, abs=0.1
+    )
+
+
+def test_most_maps_keep_their_style_or_take_the_others_whole():
+    torch.manual_seed(0)
+    maps = (torch.arange(2000) % 2.0)[:, None, None, None].expand(-1, 1, 2, 2)
+    moved = (mix_styles(maps, 1) - maps).abs().mean(dim=(1, 2, 3))
+    # Half of the maps meet one of their own style.
+    assert (moved > 0.9).float().mean() == pytest.approx(0.22, abs=0.04)
+    assert (moved < 0.1).float().mean() == pytest.approx(0.72, abs=0.04)
 
 
 def test_styles_are_mixed_only_in_training():

@@ -19,6 +19,7 @@ from resight.export.rewriting import (
     powers_as_exponentials,
     rectify_before_pooling,
     space_to_depth,
+    stem_to_front,
 )
 
 # Without VNNI, x86 adds pairs of products in 16 bits. Kernels of 7 bits cannot overflow that.
@@ -35,6 +36,7 @@ def quantise(model: onnx.ModelProto, batches: Iterable[FloatArray]) -> onnx.Mode
     """
     tools, graph = quantisation_tools(), model.graph
     in_float = _outside_the_trunk(graph)
+    stem_to_front(graph)
     if has_resnet_stem(graph):
         rectify_before_pooling(graph)
         space_to_depth(graph)
@@ -106,9 +108,10 @@ def _without_advice() -> Iterator[None]:
 
 
 def _stem(graph: onnx.GraphProto) -> list[str]:
-    """The nodes ahead of the second convolution."""
+    """The nodes ahead of the second convolution, but for a transformer's matrices."""
     convolutions = [place for place, node in enumerate(graph.node) if node.op_type == "Conv"]
-    return [node.name for node in graph.node[: convolutions[1]]] if len(convolutions) > 1 else []
+    ahead = graph.node[: convolutions[1]] if len(convolutions) > 1 else []
+    return [node.name for node in ahead if node.op_type != "MatMul"]
 
 
 def _outside_the_trunk(graph: onnx.GraphProto) -> list[str]:

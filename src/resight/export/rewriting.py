@@ -9,13 +9,26 @@ from onnx import helper, numpy_helper
 from resight.formats.model_info import IMAGENET_MEAN, IMAGENET_STD
 
 RESNET_STEM = {"kernel_shape": [7, 7], "strides": [2, 2], "pads": [3] * 4, "dilations": [1, 1], "group": 1}
+STEM_STEPS = ["Conv", "MaxPool", "Relu"]
 STEM_KERNELS, STEM_SHIFT = "stem.kernels", "stem.shifting"
+
+
+def stem_to_front(graph: onnx.GraphProto) -> None:
+    """Put the input's convolution, pooling and ReLU first. In a joined model, other nodes may be ahead."""
+    stored, source, stem = {tensor.name for tensor in graph.initializer}, graph.input[0].name, []
+    for node in graph.node:
+        if len(stem) < 3 and node.op_type == STEM_STEPS[len(stem)] and set(node.input) - stored == {source}:
+            stem.append(node)
+            source = node.output[0]
+    for place, node in enumerate(stem):
+        graph.node.remove(node)
+        graph.node.insert(place, node)
 
 
 def has_resnet_stem(graph: onnx.GraphProto) -> bool:
     """Whether the graph starts with a chain of a 7×7 convolution of stride 2, max pooling and a ReLU."""
     stem = graph.node[:3]
-    if [node.op_type for node in stem] != ["Conv", "MaxPool", "Relu"]:
+    if [node.op_type for node in stem] != STEM_STEPS:
         return False
     images, stored = graph.input[0], {tensor.name for tensor in graph.initializer}
     if stem[0].input[0] != images.name or len(stored.intersection(stem[0].input)) < 2:

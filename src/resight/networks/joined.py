@@ -25,8 +25,8 @@ class JoinedNetwork(Network):
         parts = []
         for member, settings in zip(self.members, self._settings, strict=True):
             own = resized(images, settings.size)
-            vector = torch.cat(member(own).gated(), dim=1)
-            if settings.mirror:
-                vector = vector + torch.cat(member(own.flip(3)).gated(), dim=1)
+            views = torch.cat([own, own.flip(3)]) if settings.mirror else own
+            vectors = torch.cat(member(views).gated(), dim=1)
+            vector = vectors.unflatten(0, (2, -1)).sum(dim=0) if settings.mirror else vectors
             parts.append(functional.normalize(vector.float()))
         return Features(parts)

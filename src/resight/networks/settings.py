@@ -5,6 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Side = Annotated[int, Field(ge=32, le=1024)]
+# The keys that apply to a joined network as a whole.
+JOINED_KEYS = frozenset({"kind", "members", "size", "frozen_stages", "mirror"})
 
 
 class Settings(BaseModel):
@@ -36,6 +38,8 @@ class NetworkSettings(Settings):
     def _parts_fit_together(self) -> Self:
         if (self.kind == "joined") != bool(self.members):
             raise ValueError("kind = 'joined' goes with members, and `resight export --join` sets both")
+        if self.members and (unused := self.model_dump(exclude_defaults=True).keys() - JOINED_KEYS):
+            raise ValueError(f"each member of a joined network keeps its own {', '.join(sorted(unused))}")
         if self.gate and self.kind != "mgn":
             raise ValueError("the gate weighs MGN's eight parts, so it needs kind = 'mgn'")
         if self.kind == "mgn" and self.fine_stage != "conv5":

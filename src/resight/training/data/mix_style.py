@@ -17,14 +17,14 @@ CONCENTRATION = 0.1
 
 
 def mix_styles(maps: Tensor, chance: float) -> Tensor:
-    """By that chance, move each map's (B, C, H, W) channel statistics towards those of another."""
+    """By that chance for the batch (B, C, H, W), move each map's channel statistics towards another's."""
     # Channels last and in float32, these two sums are several times faster than `var_mean`.
     values = maps.detach().permute(0, 2, 3, 1).flatten(1, 2).float()
     mean = values.mean(dim=1)
     deviation = ((values.square().mean(dim=1) - mean.square()).clamp(min=0) + 1e-6).sqrt()
     first, second, lot = 1 - torch.rand(3, len(maps), 1, device=maps.device)
     # Jöhnk's method without its rare rejections, which a CUDA graph could not record.
-    share = ((first / second).log() / CONCENTRATION).sigmoid() * (lot <= chance)
+    share = ((first / second).log() / CONCENTRATION).sigmoid() * (lot[0] <= chance)
     others = torch.rand(len(maps), device=maps.device).argsort()
     scale = deviation.lerp(deviation[others], share) / deviation
     shift = mean.lerp(mean[others], share) - mean * scale
