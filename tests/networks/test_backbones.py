@@ -13,6 +13,7 @@ from resight.networks.weights import build_network, stored_settings
 from resight.recipes.files import resolve_recipe
 from resight.studies.plan import REDUCED_ARM
 from resight.training.losses.objective import Objective
+from resight.training.run import Run
 from resight.training.start import StartingModel, initial_network
 
 
@@ -43,15 +44,15 @@ def test_conv5_can_be_cut_to_its_first_blocks():
     assert {name[: len("trunk.conv5.1")] for name in dropped} == {"trunk.conv5.1"}
 
 
-def test_another_design_can_start_from_a_trained_models_stages():
+def test_another_design_can_start_from_a_trained_models_stages(tmp_path):
     recipe = resolve_recipe("mgac", REDUCED_ARM)
-    start = StartingModel.for_backbone(recipe.network)
+    start = StartingModel.for_backbone(recipe.network, Run(tmp_path))
     network = initial_network(recipe, start, resuming=False)
     assert torch.equal(network.trunk.stem[0].weight, start.weights["trunk.stem.0.weight"].float())
     for branch in network.branches:
         assert torch.equal(branch.conv4[0].conv2.weight, start.weights["trunk.conv4.1.conv2.weight"].float())
         assert (branch.conv5[0].conv2.in_channels, branch.conv5[0].conv3.out_channels) == (128, 512)
-    with pytest.raises(ResightError, match="bundled does not fit resnet34 at conv2"):
+    with pytest.raises(ResightError, match=r"bundled-0\.5 does not fit resnet34 at conv2"):
         initial_network(resolve_recipe("mgac", REDUCED_ARM, {"network.backbone": "resnet34"}), start, False)
 
 

@@ -12,7 +12,7 @@ import tomli_w
 import torch
 from filelock import FileLock, Timeout
 
-from resight.embedding.files import maker_of
+from resight.embedding.files import PACKAGED, maker_of
 from resight.errors import ResightError, first_few
 from resight.formats.atomic import atomic_path, check_output_folder, write_text
 from resight.formats.versions import FORMAT_VERSIONS, check_version
@@ -149,11 +149,15 @@ class Run:
         earlier_recipe = resolve_recipe(self.folder / RECIPE)
         before = earlier.inputs | record.code | earlier.code | flatten(as_tables(earlier_recipe))
         now = record.inputs | earlier.code | record.code | flatten(as_tables(recipe))
-        keys = [key for key in before | now if before.get(key) != now.get(key) and key not in SPEED_ONLY]
+        # A packaged model is known by its fingerprint, since a later release may give it another name.
+        packaged = {before["network.weights"], now["network.weights"]} <= PACKAGED.keys()
+        ignored = {*SPEED_ONLY, "network.weights"} if packaged else SPEED_ONLY
+        keys = [key for key in before | now if before.get(key) != now.get(key) and key not in ignored]
         if changes := [f"{key}: {before.get(key, 'unset')} → {now.get(key, 'unset')}" for key in keys]:
             raise ResightError(
-                f"{self.folder} was started with other settings. Repeat those, which its {RECIPE} lists, "
-                f"or choose a new --out (with --from, to build on its model):{first_few(changes, 30)}"
+                f"{self.folder} was started with other settings. Repeat those, as with "
+                f"--recipe {self.folder / RECIPE}, or choose a new --out "
+                f"(with --from, to build on its model):{first_few(changes, 30)}"
             )
 
     def save(self, state: dict[str, Any], position: Position) -> None:

@@ -25,6 +25,7 @@ from resight.progress import log
 from resight.recipes.files import layered, read_recipe, recipe_names, resolve_recipe
 from resight.recipes.schema import Recipe
 from resight.training.data.augmentation import IMAGENET, Normalisation
+from resight.training.run import Run
 
 # These recipes are schedules for whatever network they are given.
 FOR_ANY_NETWORK = ("quick", "adapt")
@@ -47,13 +48,13 @@ class StartingModel:
         return cls(path, *read_weights(path))
 
     @classmethod
-    def for_backbone(cls, settings: NetworkSettings) -> "StartingModel | None":
+    def for_backbone(cls, settings: NetworkSettings, run: Run) -> "StartingModel | None":
         """The Resight model that `network.weights` names, or None if it names timm's weights."""
         source = settings.weights
         if source in ("pretrained", "random") or settings.kind == "custom":
             return None
         if source in PACKAGED or Path(source).is_dir() or is_resight_model(Path(source)):
-            return replace(cls.read(source), stages_only=True)
+            return replace(cls.read(run.source("starting model", source)), stages_only=True)
         return None
 
     @torch.no_grad()
@@ -90,6 +91,8 @@ def recipe_for(
         log.warning("This recipe has no [p2g] stage, so the new model will have no pair scorer.")
     if recipe.schedule.keep_start and not start:
         log.warning("This recipe is for fine-tuning, and schedule.keep_start does nothing without --from.")
+    if recipe.network.members and not start:
+        raise ResightError("A joined network is made by `resight export --join`. Give that file with --from.")
     if recipe.p2g.share == 1 and recipe.p2g.freeze_trunk and not start:
         raise ResightError(
             "The second stage alone, on a frozen trunk, needs a trained one. Give --from MODEL."

@@ -76,7 +76,11 @@ def study(
             f"{dataset} has no test split to score the arms on. Add one, or give no split at all."
         )
     check_output_folder(folder, "this study", lambda _: (folder / plan.arms[0].name).is_dir())
-    first_seed = resolve_recipe(plan.arms[0].recipe, plan.arms[0].overrides, overrides or {}).seed
+    first_recipe = resolve_recipe(plan.arms[0].recipe, plan.arms[0].overrides, overrides or {})
+    first_seed, weights = first_recipe.seed, first_recipe.network.weights
+    # If the bundled model has changed during a pause, the later arms still start as the first did.
+    if (began_with := Run(folder / plan.arms[0].name).source("starting model", weights)) != weights:
+        overrides = layered(overrides or {}, {"network.weights": began_with})
     seed_values = list(range(first_seed, first_seed + seeds))
     histories, vectors = {}, StudyVectors(folder, data)
     runs: dict[str, list[Path]] = {arm.name: [] for arm in plan.arms}

@@ -91,7 +91,7 @@ def train(
             run,
             distributed,
             deadline=deadline,
-            start=start or StartingModel.for_backbone(resolved.network),
+            start=start or StartingModel.for_backbone(resolved.network, run),
             teacher_model=None if teacher is None else run.source("teacher", teacher),
             custom_network=network,
             custom_loss=loss,
