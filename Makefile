@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 
 .PHONY: demo test check benchmarks
 
@@ -27,10 +27,10 @@ benchmarks: .venv-benchmarks/installed
 	.venv-dev/bin/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
-# FastReID and BoxMOT pin old libraries, and Torchreid declares nothing, so their needs are listed here.
+# FastReID pins old libraries, BoxMOT an older Python too, and Torchreid declares nothing, so their needs are listed here.
 .venv-benchmarks/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-benchmarks
 	.venv-benchmarks/bin/pip install --quiet --editable ".[train,video,openvino,web]" cython faiss-cpu gdown httpx setuptools trackers ultralytics
 	.venv-benchmarks/bin/pip install --quiet filterpy lapx pandas platformdirs scikit-learn
-	.venv-benchmarks/bin/pip install --quiet --no-deps torchreid==0.2.5 fastreid==1.4.0 boxmot==25.0.0
+	.venv-benchmarks/bin/pip install --quiet --no-deps --ignore-requires-python torchreid==0.2.5 fastreid==1.4.0 boxmot==25.0.0
 	touch $@

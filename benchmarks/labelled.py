@@ -36,7 +36,9 @@ def scored_people(path: Path) -> Embeddings:
 
 
 def as_pictures(rows: Embeddings) -> list[Sighting]:
-    return list(map(Sighting, rows.identities.tolist(), rows.cameras.tolist(), rows.vectors[:, None]))
+    return list(
+        map(Sighting, rows.identities.tolist(), rows.cameras.tolist(), rows.vectors[:, None], strict=True)
+    )
 
 
 def as_tracks(rows: Embeddings, crops: int = CROPS_PER_TRACK) -> list[Sighting]:

@@ -50,7 +50,7 @@ def _filmed(images: Iterable[Image.Image], size: tuple[int, int]) -> Iterator[av
 def _encode(path: Path, images: Iterable[Image.Image], size: tuple[int, int], bitrate: str) -> None:
     with av.open(path, "w") as container:
         stream = container.add_stream("libx264", rate=RATE, options=ENCODING | {"b": bitrate})
-        stream.width, stream.height = size
+        stream.codec_context.width, stream.codec_context.height = size
         for frame in _filmed(images, size):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())

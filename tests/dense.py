@@ -39,7 +39,9 @@ def camera_aware(distances, cameras):
     order = by_distance(distances)
     same = [[j for j in row if cameras[j] == cameras[i]] for i, row in enumerate(order)]
     other = [[j for j in row if cameras[j] != cameras[i]] for i, row in enumerate(order)]
-    sets = map(set.union, mutual([near[:6] for near in same]), mutual([near[:21] for near in other]))
+    sets = map(
+        set.union, mutual([near[:6] for near in same]), mutual([near[:21] for near in other]), strict=True
+    )
     return jaccard(distances, sets, [a[:3] + b[:3] for a, b in zip(same, other, strict=True)], 0.3)
 
 

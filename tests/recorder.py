@@ -24,7 +24,7 @@ def _encoded(cast, frames, black, codec):
     )
     with av.open(stream_file, "w", format="mp4") as container:
         stream = container.add_stream(codec, rate=RATE, options=options)
-        stream.width, stream.height = SIZE
+        stream.codec_context.width, stream.codec_context.height = SIZE
         for number in range(black + frames):
             canvas = Image.new("RGB", SIZE, "black" if number < black else (140, 140, 130))
             for lane, figure in enumerate(figures if number >= black else (), start=1):

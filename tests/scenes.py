@@ -36,7 +36,7 @@ def record(path, images, rate=2):
         stream = container.add_stream("mpeg4", rate=Fraction(rate), options={"qmax": "2"})
         for number, image in enumerate(images):
             if not number:
-                stream.width, stream.height = image.size
+                stream.codec_context.width, stream.codec_context.height = image.size
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
         container.mux(stream.encode())
     return path

@@ -274,7 +274,7 @@ def test_a_generator_may_close_each_picture_once_it_is_taken(toy, gallery, monke
     [("max 100", "", None, 8), ("250 100", "", None, 3), ("max 100", "4,2", None, 4), ("", "1", 64, 8)],
 )
 def test_the_thread_count_keeps_to_the_limits(quota, preset, asked, count, monkeypatch, tmp_path):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)), raising=False)
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 8)
     monkeypatch.setattr(devices, "CPU_QUOTA", tmp_path / "cpu.max")
     monkeypatch.setenv("OMP_NUM_THREADS", preset)
     devices.CPU_QUOTA.write_text(quota)

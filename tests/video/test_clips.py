@@ -18,7 +18,7 @@ def test_a_clip_is_upright_and_its_box_follows_the_track(tmp_path, container, co
     clip = clips.make_clip(tmp_path / "a.mp4", (0.5, 2.5), BOXES, container)
     with av.open(io.BytesIO(clip)) as opened:
         stream = opened.streams.video[0]
-        assert (stream.codec_context.name, stream.format.name) == (codec, "yuv420p")
+        assert (stream.codec_context.name, stream.codec_context.format.name) == (codec, "yuv420p")
     frames = clip_frames(clip)
     assert [time for time, _ in frames] == pytest.approx(np.arange(21) / 10, abs=0.002)
     assert frames[0][1].shape == (160, 320, 3)

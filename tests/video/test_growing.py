@@ -73,8 +73,10 @@ def test_a_file_that_is_overwritten_by_a_longer_one_is_read_whole(file, tmp_path
     old, new = (recording(tmp_path, file.suffix[1:], first) for first in (1, 2))
     file.write_bytes(old[: len(old) // 2])
     known(file)
-    kept = int(kept_share * len(old))
+    # An MP4 file opens only if it is spliced between two fragments.
+    boundary = b"moof" if kept_share and file.suffix == ".mp4" else b""
+    kept, rest = (content.index(boundary, int(kept_share * len(old))) for content in (old, new))
     for path in (file, copy := file.with_stem("copy")):
-        path.write_bytes(old[:kept] + new[kept:])
+        path.write_bytes(old[:kept] + new[rest:])
     assert known(file) == known(copy)
     assert not growing.was_continued(file)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,6 @@ MOST_TRACKS = 8000
 MOST_CROPS_PER_TRACK = 16
 # Of the people whom a user has confirmed in a store, this share is left for calibration.
 RESERVED_SHARE = 0.5
-
-T = TypeVar("T")
 
 
 class CropFile(NamedTuple):
@@ -113,7 +111,7 @@ def _read_store(folder: Path) -> Footage:
     )
 
 
-def _latest(tracks: Sequence[T], cameras: Sequence[str]) -> list[T]:
+def _latest[T](tracks: Sequence[T], cameras: Sequence[str]) -> list[T]:
     """The tracks with a camera. Of too many, each camera keeps the same share: its latest."""
     by_camera = defaultdict(list)
     for track, camera in zip(tracks, cameras, strict=True):

@@ -47,7 +47,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[object]], align: 
         )
 
 
-def item_cells(item: "Item") -> list[str]:
+def item_cells(item: Item) -> list[str]:
     return [item.id, item.camera, item.when, f"{item.source} (gone)" if item.gone else item.source]
 
 

@@ -53,7 +53,7 @@ def _people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
 
 
-def _show_people(found: Sequence["Person"], as_json: bool) -> None:
+def _show_people(found: Sequence[Person], as_json: bool) -> None:
     if as_json:
         print_json({"count": len(found), "people": [person.to_json() for person in found]})
         return
@@ -70,7 +70,7 @@ def _show_people(found: Sequence["Person"], as_json: bool) -> None:
     )
 
 
-def _show_questions(questions: Sequence["Question"], as_json: bool) -> None:
+def _show_questions(questions: Sequence[Question], as_json: bool) -> None:
     if as_json:
         print_json({"questions": [question.to_json() for question in questions]})
         return
@@ -130,13 +130,13 @@ def list_decisions(store: StoreArgument, as_json: JsonOption = False) -> None:
         print_table(["number", "made", "decision"], rows, "><<")
 
 
-def _show_decision(verb: str, decision: "Decision", as_json: bool) -> None:
+def _show_decision(verb: str, decision: Decision, as_json: bool) -> None:
     if as_json:
         print_json(decision.to_json())
     else:
         print(f"{verb} decision {decision.id}: {_meaning(decision)}.")
 
 
-def _meaning(decision: "Decision") -> str:
+def _meaning(decision: Decision) -> str:
     items, others = (", ".join(decision.to_json()[side]) or "an erased item" for side in ("items", "others"))
     return f"one person in {items}" if decision.same else f"the person in {items} is not the one in {others}"

@@ -111,7 +111,7 @@ def embed(
         print(f"Wrote {count:,} vectors of {width:,} values to {out}")
 
 
-def _save_numbered(error: "SeveralPeople") -> str:
+def _save_numbered(error: SeveralPeople) -> str:
     """Write the numbered picture over the last one, for the user's eyes only, and say where it is."""
     from resight.video.detectors.default import cache_folder
 
@@ -125,7 +125,7 @@ def _save_numbered(error: "SeveralPeople") -> str:
     return f"To see their numbers, open {target}"
 
 
-def show_searches(searches: Sequence["Hits"], as_json: bool) -> None:
+def show_searches(searches: Sequence[Hits], as_json: bool) -> None:
     if as_json:
         print_json({"searches": [hits.to_json() for hits in searches], "skipped": searches[0].skipped})
         return
@@ -141,7 +141,7 @@ def show_searches(searches: Sequence["Hits"], as_json: bool) -> None:
             print(hits.verdict)
 
 
-def _print_hits(hits: "Hits") -> None:
+def _print_hits(hits: Hits) -> None:
     from resight.search.results import describe_place
 
     with_places = any(hit.place for hit in hits)

@@ -26,7 +26,7 @@ class SentFile:
     contents: dict[Path, bytes]
 
     @staticmethod
-    def read(path: Path, *settings: Path) -> "SentFile":
+    def read(path: Path, *settings: Path) -> SentFile:
         path = path.absolute()
         # Exporters keep large weights beside the graph, under one of these names.
         weights = [each for end in (".data", "_data") if (each := Path(f"{path}{end}")).is_file()]

@@ -35,7 +35,7 @@ def sequence_rate(folder: Path) -> float:
     try:
         info.read(file, encoding="utf-8-sig")
         rate = info.getfloat("Sequence", "frameRate", fallback=DEFAULT_RATE)
-    except (configparser.Error, ValueError):
+    except configparser.Error, ValueError:
         rate = math.nan
     if not 0 < rate < math.inf:
         raise ResightError(f"{file} gives no frame rate. Write a line such as frameRate=25 under [Sequence].")

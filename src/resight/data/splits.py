@@ -4,15 +4,12 @@ import hashlib
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 
 from resight.data.samples import DISTRACTOR, JUNK, Sample
 
 TEST_SHARE = 0.25
-
-T = TypeVar("T")
 
 
 def hash_split(identities: Iterable[str], purpose: str) -> dict[str, float]:
@@ -41,7 +38,7 @@ def split_by_identity(samples: Sequence[Sample]) -> list[Sample]:
     return [replace(sample, split=splits.get(sample.identity, "train")) for sample in samples]
 
 
-def spread_sample(items: Sequence[T], limit: int) -> list[T]:
+def spread_sample[T](items: Sequence[T], limit: int) -> list[T]:
     """At most `limit` items, evenly spaced.
 
     >>> spread_sample("abcde", 3)

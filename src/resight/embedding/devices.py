@@ -74,7 +74,7 @@ def thread_count(threads: int | None = None) -> int:
 
 def _allowed_cpus() -> int:
     """How many CPUs the affinity mask, which `taskset` sets, and a container's quota leave."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    count = os.process_cpu_count() or 1
     with suppress(OSError, ValueError):  # The file says "max" where there is no limit.
         quota, period = map(int, CPU_QUOTA.read_text().split())
         return min(count, math.ceil(quota / period))

@@ -5,14 +5,11 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from resight.arrays import FloatArray
 from resight.embedding.devices import thread_count
 
 Backend = Callable[[FloatArray], list[FloatArray]]
-T = TypeVar("T")
-Result = TypeVar("Result")
 
 # A batch that suits a CPU's cache would leave a GPU waiting.
 BATCH_PIXELS, GPU_BATCH_PIXELS = 16 * 128 * 64, 256 * 128 * 64
@@ -54,7 +51,7 @@ class Runtime:
             yield longest
 
 
-def map_ahead(work: Callable[[T], Result], items: Iterable[T], threads: int) -> Iterator[Result]:
+def map_ahead[T, Result](work: Callable[[T], Result], items: Iterable[T], threads: int) -> Iterator[Result]:
     """Like `map`, on several threads. It takes only enough items ahead to keep them all busy."""
     if threads == 1:
         yield from map(work, items)

@@ -76,7 +76,7 @@ class Calibration:
         return {"false_match_rate": self.plain.false_match_rate} | missing
 
     @classmethod
-    def from_json(cls, saved: dict[str, Any]) -> "Calibration":
+    def from_json(cls, saved: dict[str, Any]) -> Calibration:
         """The inverse of `dataclasses.asdict`. It also reads the lone threshold that Resight 0.3 saved."""
         if "plain" not in saved:
             return cls(Threshold(**saved))

@@ -30,11 +30,11 @@ class Labels:
     tracks: TextArray | None = None
 
     @classmethod
-    def of_samples(cls, samples: Sequence[Sample], digests: Sequence[str]) -> "Labels":
+    def of_samples(cls, samples: Sequence[Sample], digests: Sequence[str]) -> Labels:
         return cls(**columns(samples), digests=np.array(digests))
 
     @classmethod
-    def of_embeddings(cls, embeddings: Embeddings) -> "Labels":
+    def of_embeddings(cls, embeddings: Embeddings) -> Labels:
         if embeddings.identities is None:
             raise ResightError(
                 "it has no 'identities' to score against. Embed a dataset, not loose pictures."

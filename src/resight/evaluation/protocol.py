@@ -44,7 +44,7 @@ class Protocol:
         cameras: TextArray | None = None,
         splits: TextArray | None = None,
         pictures: TextArray | None = None,
-    ) -> "Protocol":
+    ) -> Protocol:
         """The protocol for items with these labels.
 
         If no item is in the split `query`, each `test` item is searched for among the others, unless it is

@@ -156,9 +156,9 @@ def measure_rates(
     for item, distances, matches in with_fewer_queries(protocol, limit).rows(Space(vectors)):
         matching = normalised(distances, scales[item], scales) <= threshold
         if len(matches):
-            present.append(judge.outcome(bool(matching[matches].any()), distances.min()))
+            present.append(judge.outcome(bool(matching[matches].any()), float(distances.min())))
         matching[matches], distances[matches] = False, np.inf
-        absent.append(judge.outcome(bool(matching.any()), distances.min()))
+        absent.append(judge.outcome(bool(matching.any()), float(distances.min())))
     found, missed = (present.count(outcome) / max(len(present), 1) for outcome in ("match", "absent"))
     false_matches, cleared = (absent.count(outcome) / len(absent) for outcome in ("match", "absent"))
     return Rates(found, missed, false_matches, cleared, len(present))

@@ -15,7 +15,8 @@ STEM_KERNELS, STEM_SHIFT = "stem.kernels", "stem.shifting"
 
 def stem_to_front(graph: onnx.GraphProto) -> None:
     """Put the input's convolution, pooling and ReLU first. In a joined model, other nodes may be ahead."""
-    stored, source, stem = {tensor.name for tensor in graph.initializer}, graph.input[0].name, []
+    stored, source = {tensor.name for tensor in graph.initializer}, graph.input[0].name
+    stem: list[onnx.NodeProto] = []
     for node in graph.node:
         if len(stem) < 3 and node.op_type == STEM_STEPS[len(stem)] and set(node.input) - stored == {source}:
             stem.append(node)

@@ -83,7 +83,7 @@ class Embeddings:
     def _labels(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in LABELS if getattr(self, name) is not None}
 
-    def rows(self, keep: BoolArray) -> "Embeddings":
+    def rows(self, keep: BoolArray) -> Embeddings:
         """The rows at which `keep` is true."""
         if keep.all():
             return self
@@ -101,7 +101,7 @@ class Embeddings:
             np.savez(file, embeddings=self.vectors, format_version=FORMAT_VERSIONS["embeddings"], **arrays)
 
     @classmethod
-    def load(cls, path: str | Path) -> "Embeddings":
+    def load(cls, path: str | Path) -> Embeddings:
         """Read a `.npz` file that `save` or `numpy.savez` wrote."""
         path = Path(path)
         arrays = _read_arrays(path)

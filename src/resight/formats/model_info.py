@@ -75,7 +75,7 @@ class ModelInfo:
         return {METADATA_KEY: json.dumps({"format_version": FORMAT_VERSIONS["model"], **asdict(self)})}
 
     @classmethod
-    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "ModelInfo":
+    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> ModelInfo:
         """Read the description from the metadata of the model file at `path`."""
         if METADATA_KEY not in metadata:
             raise ResightError(

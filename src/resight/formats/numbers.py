@@ -2,14 +2,13 @@
 
 import re
 from contextlib import suppress
-from typing import TypeVar
 
 from resight.errors import ResightError
 
-Number = TypeVar("Number", int, float)
 
-
-def parse_numbers(option: str, text: str, example: str, kind: type[Number]) -> list[Number]:
+def parse_numbers[Number: (int, float)](
+    option: str, text: str, example: str, kind: type[Number]
+) -> list[Number]:
     """As many numbers as `example` has, separated by commas or by x.
 
     >>> parse_numbers("--size", "384x128", "256x128", int)

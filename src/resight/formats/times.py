@@ -26,7 +26,7 @@ def parse_zone(value: str | tzinfo | None, option: str = "--timezone") -> tzinfo
         return timezone(offset if match[1] == "+" else -offset)
     try:
         return ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise ResightError(
             f"{option} is '{value}', which is not a time zone. "
             "Give a name such as Europe/Berlin, an offset such as +02:00, or UTC."
@@ -62,7 +62,7 @@ def parse_time(value: str | datetime, option: str, zone: tzinfo | None = None) -
         if (placed := in_zone(moment, zone)) is None:
             raise ResightError(f"{option} is '{value}', in the hour in which the clocks change. {example}")
         return placed
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ResightError(f"{option} is '{value}', which is not a time. {example}") from None
 
 

@@ -126,8 +126,8 @@ def _item(file: str, box: list[int]) -> Item:
 
 
 def extract_video(
-    job: Job, model: Model, people: "Detector | BoxSource", is_wanted_now: Callable[[], bool] = lambda: False
-) -> Generator[Batch, None, None]:
+    job: Job, model: Model, people: Detector | BoxSource, is_wanted_now: Callable[[], bool] = lambda: False
+) -> Generator[Batch]:
     """A batch every few seconds of work, or sooner if one `is_wanted_now`, and a last one."""
     from resight.video.tracking import read_tracks  # It needs PyAV.
 

@@ -100,7 +100,7 @@ def _extract_pictures(pictures: str, models: Models, jobs: Sequence[Job]) -> Ite
 
 
 def _extract_video(
-    boxes: "BoxFile | None", models: Models, jobs: Sequence[Job]
+    boxes: BoxFile | None, models: Models, jobs: Sequence[Job]
 ) -> Iterator[tuple[Batch, bool]]:
     """On a worker: one video's batches."""
     (job,) = jobs

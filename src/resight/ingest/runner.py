@@ -43,7 +43,7 @@ class OneProcess:
 
     videos_at_once = 1
 
-    def __init__(self, store: Store, finder: PeopleFinder, boxes: "BoxFile | None", stop: Event):
+    def __init__(self, store: Store, finder: PeopleFinder, boxes: BoxFile | None, stop: Event):
         self._store, self._finder, self._boxes, self._stop = store, finder, boxes, stop
 
     def pictures(self, groups: Iterable[Sequence[Job]], skip: Skip) -> Iterator[list[tuple[Job, Batch]]]:

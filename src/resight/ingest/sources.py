@@ -43,7 +43,7 @@ class AddOptions:
     start: datetime | None = None
     relabels: bool = False
     zone: tzinfo | None = None
-    boxes: "BoxFile | None" = None
+    boxes: BoxFile | None = None
     boxes_file_hash: str | None = None
     detector: str = ""
     pictures: str = "auto"
@@ -67,10 +67,10 @@ class Source:
     file: str
     camera: str = ""
     start: datetime | None = None
-    rows: tuple["Source", ...] = ()
+    rows: tuple[Source, ...] = ()
     track: int | None = None
 
-    def seconds_until(self, row: "Source") -> float:
+    def seconds_until(self, row: Source) -> float:
         """From a series' start to one of its rows, or 0 if either has no time."""
         return (row.start - self.start).total_seconds() if row.start and self.start else 0.0
 

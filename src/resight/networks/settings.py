@@ -32,7 +32,7 @@ class NetworkSettings(Settings):
     relu: bool = True
     gate: bool = False
     mirror: bool = False
-    members: tuple["NetworkSettings", ...] | None = None
+    members: tuple[NetworkSettings, ...] | None = None
 
     @model_validator(mode="after")
     def _parts_fit_together(self) -> Self:

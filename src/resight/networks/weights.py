@@ -64,7 +64,7 @@ def is_resight_model(path: Path) -> bool:
     try:
         with safe_open(path, "pt") as file:
             return METADATA_KEY in (file.metadata() or {})
-    except (SafetensorError, OSError):
+    except SafetensorError, OSError:
         return False
 
 

@@ -44,7 +44,7 @@ class Census:
             points = camera_normalised(vectors, cameras)
             self._grouper = Grouper(points, cameras, stranger_distance(store.model))
 
-    def group(self, constraints: Constraints) -> "Population":
+    def group(self, constraints: Constraints) -> Population:
         rules = Rules(
             together=[rows for ids in constraints.groups() if len(rows := self._rows_of(ids)) > 1],
             apart=self._pairs(constraints.apart()),

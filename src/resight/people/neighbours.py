@@ -35,7 +35,7 @@ class Neighbourhoods:
     @classmethod
     def of(
         cls, points: FloatArray, ranks: range, stranger_distance: float, floors: FloatArray
-    ) -> "Neighbourhoods":
+    ) -> Neighbourhoods:
         """Search exactly.
 
         Args:

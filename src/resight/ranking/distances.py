@@ -88,7 +88,7 @@ class Space:
         """Whether each item's vector is equal to another's."""
         return np.asarray(np.bincount(self._twin)[self._twin] > 1)
 
-    def projections(self) -> Iterator["Space"]:
+    def projections(self) -> Iterator[Space]:
         """The items on an eighth, a quarter and a half of their principal axes. Neighbours stay near."""
         points = self._points[:, :-2]
         sample = points[:: len(points) // COVARIANCE_SAMPLE + 1]

@@ -5,8 +5,6 @@ A vector's scale is its mean distance to its nearest strangers, and a pair's dis
 of its two scales. This is score normalisation, as in speaker verification, or local scaling.
 """
 
-from typing import TypeVar
-
 import numpy as np
 
 from resight.arrays import FloatArray, IntArray
@@ -14,10 +12,10 @@ from resight.arrays import FloatArray, IntArray
 # A cohort's members between these shares of it, counted from the nearest, give a vector's scale.
 BAND = (0.005, 0.02)
 
-Distances = TypeVar("Distances", float, FloatArray)
 
-
-def normalised(distances: Distances, scales: Distances, other_scales: Distances) -> Distances:
+def normalised[Distances: (float, FloatArray)](
+    distances: Distances, scales: Distances, other_scales: Distances
+) -> Distances:
     """Cosine distances as shares of the two sides' mean scale.
 
     >>> normalised(0.25, 0.4, 0.6)

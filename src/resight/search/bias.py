@@ -43,11 +43,11 @@ class SlotCameras:
     counts: IntArray
 
     @classmethod
-    def of(cls, store: Store) -> "SlotCameras":
+    def of(cls, store: Store) -> SlotCameras:
         return store.memo.exact("slot cameras", lambda: cls._read(store))
 
     @classmethod
-    def _read(cls, store: Store) -> "SlotCameras":
+    def _read(cls, store: Store) -> SlotCameras:
         spellings = store.camera_names()
         names, positions = np.unique([camera_key(name) for name in spellings], return_inverse=True)
         numbers = np.full(int(store.slots().max(initial=-1)) + 1, -1, np.int32)

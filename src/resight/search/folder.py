@@ -81,7 +81,7 @@ class FolderSearch:
             )
         paths = stored.paths.tolist()
         cameras = [camera_in_name(Path(p)) for p in paths] if stored.cameras is None else stored.cameras
-        self._candidates += map(Candidate, paths, cameras)
+        self._candidates += map(Candidate, paths, cameras, strict=True)
         self._skipped += stored.skipped
         return stored.vectors
 

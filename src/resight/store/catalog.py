@@ -118,7 +118,7 @@ class State:
     blank_paths: int = 0
 
     @classmethod
-    def load(cls, catalog: sqlite3.Connection) -> "State":
+    def load(cls, catalog: sqlite3.Connection) -> State:
         return cls(**json.loads(catalog.execute("SELECT json FROM state").fetchall()[0][0]))
 
     def save(self, catalog: sqlite3.Connection) -> None:

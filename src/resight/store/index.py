@@ -88,7 +88,7 @@ class Candidates(NamedTuple):
     slots: IntArray
     different: IntArray
 
-    def within(self, part: int, distance: float, count: int) -> "Candidates":
+    def within(self, part: int, distance: float, count: int) -> Candidates:
         """Those that may be within this cosine distance of the query, going by the parts up to `part`."""
         bits, chance = sum(PART_BITS[: part + 1]), math.acos(np.clip(1 - distance, -1, 1)) / math.pi
         limit = math.ceil(bits * chance + DEVIATIONS * math.sqrt(bits * chance * (1 - chance)))
@@ -185,7 +185,8 @@ class AxesIndex:
         unlikeness = (heads @ head)[slots]
         kept = smallest(unlikeness[None], max(self.COMPLETED, 6 * count))[0]
         slots, unlikeness = slots[kept], unlikeness[kept] + tails[slots[kept]] @ tail
-        return np.sort(slots[smallest(unlikeness[None], max(self.MEASURED, 3 * count))[0]])
+        best: IntArray = np.sort(slots[smallest(unlikeness[None], max(self.MEASURED, 3 * count))[0]])
+        return best
 
 
 def open_index(folder: Path) -> Index | None:

@@ -7,7 +7,7 @@ answer is then corrected for those slots alone. The notes hold nothing else abou
 import sqlite3
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -30,8 +30,6 @@ CHANGE_LOG = (
     "TRIGGER IF NOT EXISTS noted AFTER INSERT ON changes "
     f"BEGIN DELETE FROM changes WHERE number = NEW.number - {KEPT_CHANGES}; END",
 )
-
-T = TypeVar("T")
 
 
 def start_change_log(catalog: sqlite3.Connection) -> None:
@@ -79,7 +77,7 @@ class Memo:
     last_change: tuple[int, int] | None = None
     answers: dict[Hashable, Answer] = field(default_factory=dict)
 
-    def at(self, catalog: sqlite3.Connection, version: int) -> "Memo":
+    def at(self, catalog: sqlite3.Connection, version: int) -> Memo:
         """The memo for the version that `catalog` sees, with those of these answers that are still of use."""
         if version == self.version:
             return self
@@ -103,7 +101,7 @@ class Memo:
         first, *later = rows.fetchall() or [(None, None)]
         return np.array([slot for _, slot in later], int) if first[0] == token else None
 
-    def exact(
+    def exact[T](
         self, question: Hashable, answer: Callable[[], T], correct: Callable[[T, IntArray], T] | None = None
     ) -> T:
         """The answer to a question about the items as they are now.
@@ -118,7 +116,7 @@ class Memo:
         self._keep(question, Answer(value, KEPT_CHANGES if correct else 0))
         return value
 
-    def estimate(self, question: Hashable, items: int, answer: Callable[[Sample], T]) -> T:
+    def estimate[T](self, question: Hashable, items: int, answer: Callable[[Sample], T]) -> T:
         """A statistic of so many `items`, which outlasts small changes that leave its sample untouched.
 
         Args:

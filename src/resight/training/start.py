@@ -43,12 +43,12 @@ class StartingModel:
     stages_only: bool = False
 
     @classmethod
-    def read(cls, source: str | Path) -> "StartingModel":
+    def read(cls, source: str | Path) -> StartingModel:
         path = weights_file(source)
         return cls(path, *read_weights(path))
 
     @classmethod
-    def for_backbone(cls, settings: NetworkSettings, run: Run) -> "StartingModel | None":
+    def for_backbone(cls, settings: NetworkSettings, run: Run) -> StartingModel | None:
         """The Resight model that `network.weights` names, or None if it names timm's weights."""
         source = settings.weights
         if source in ("pretrained", "random") or settings.kind == "custom":

@@ -29,10 +29,8 @@ OPTIONS = {
     # How many bytes of damage to search through in a transport stream.
     "resync_size": str(1 << 30),
 }
-# The demuxer is not known before a file is open, and PyAV 19 warns when it is not the transport stream's.
+# The demuxer is not known before a file is open, and PyAV warns when it is not the transport stream's.
 warnings.filterwarnings("ignore", r"The demuxer did not use these options: \{'resync_size'", module=__name__)
-# Recorders write tags that are not UTF-8. PyAV 19 accepts those unasked, and no longer has this option.
-LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
 # These share MP4's demuxer, which would take the tiles of one photograph for video streams.
 PHOTO_BRANDS = ("heic", "heix", "mif1", "avif")
 MOST_ERRORS_IN_A_ROW = 1000
@@ -93,7 +91,7 @@ def open_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
 
 def _open(path: Path) -> InputContainer:
     try:
-        container: InputContainer = av.open(str(path.resolve()), container_options=OPTIONS, **LENIENT_TAGS)
+        container: InputContainer = av.open(str(path.resolve()), container_options=OPTIONS)
     except av.ArgumentError as error:  # How FFmpeg refuses a demuxer that is not on the list.
         raise UnreadableVideo(
             f"{path} is a playlist, or in a format that is not read as video. "
@@ -152,7 +150,7 @@ def seek_keyframe(container: InputContainer, stream: VideoStream, offset: float,
             container.seek(round(seconds / float(stream.time_base or 1)), stream=stream)
         else:
             return False
-    except (av.FFmpegError, OSError):
+    except av.FFmpegError, OSError:
         return False
     return True
 
@@ -166,7 +164,7 @@ def _cluster_before(path: Path, offset: int) -> int | None:
     return None
 
 
-def demux(container: InputContainer, *streams: VideoStream) -> "Iterator[av.Packet[Any]]":
+def demux(container: InputContainer, *streams: VideoStream) -> Iterator[av.Packet[Any]]:
     """The packets of `streams`, or of every stream, going on past damage as a player does."""
     errors = 0
     while errors < MOST_ERRORS_IN_A_ROW:
@@ -179,7 +177,7 @@ def demux(container: InputContainer, *streams: VideoStream) -> "Iterator[av.Pack
                     # PyAV ends with an empty packet for each stream, and fails at one that damage made up.
                     return
             return
-        except (av.InvalidDataError, av.error.BlockingIOError):
+        except av.InvalidDataError, av.error.BlockingIOError:
             errors += 1
 
 

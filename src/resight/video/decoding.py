@@ -55,7 +55,7 @@ def decode_frames(path: Path, index: PacketIndex, wanted: BoolArray, threads: in
 
 def _decode(
     path: Path, index: PacketIndex, wanted: BoolArray, threads: int, may_seek: bool, may_jump: bool
-) -> Generator[Decoded, None, None]:
+) -> Generator[Decoded]:
     if not wanted.any():
         return
     shown = (index.places >= 0) & wanted[index.places]
@@ -85,12 +85,12 @@ def _runs(index: PacketIndex, shown: BoolArray) -> list[range]:
     groups -= index.places[ends] < index.places[keys[groups]]
     starts = np.minimum.accumulate(keys[groups.clip(0)][::-1])[::-1]
     jumps = np.flatnonzero(starts[1:] - ends[:-1] > SHORTEST_JUMP)
-    return list(map(range, starts[np.append(0, jumps + 1)], ends[np.append(jumps, -1)] + 1))
+    return list(map(range, starts[np.append(0, jumps + 1)], ends[np.append(jumps, -1)] + 1, strict=True))
 
 
 def _numbered_packets(
     container: InputContainer, stream: VideoStream, packets: Packets, first: int
-) -> "Iterator[tuple[int, av.Packet[Any]]]":
+) -> Iterator[tuple[int, av.Packet[Any]]]:
     """The stream's packets with their indices, from `first` or earlier."""
     if not first:
         yield from enumerate(demux(container, stream))
@@ -108,7 +108,7 @@ def _numbered_packets(
 
 
 def _decode_run(
-    codec: VideoCodecContext, packets: "Iterator[tuple[int, av.Packet[Any]]]", skippable: BoolArray
+    codec: VideoCodecContext, packets: Iterator[tuple[int, av.Packet[Any]]], skippable: BoolArray
 ) -> Iterator[av.VideoFrame | None]:
     """Frames whose `pts` is the index of their packet, and None for each packet that cannot be decoded."""
     for number, packet in packets:

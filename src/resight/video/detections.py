@@ -17,11 +17,11 @@ class Boxes(NamedTuple):
     corners: FloatArray
     scores: FloatArray
 
-    def take(self, rows: BoolArray | IntArray) -> "Boxes":
+    def take(self, rows: BoolArray | IntArray) -> Boxes:
         return Boxes(self.corners[rows], self.scores[rows])
 
     @staticmethod
-    def join(parts: Sequence["Boxes"]) -> "Boxes":
+    def join(parts: Sequence[Boxes]) -> Boxes:
         return Boxes(
             np.concatenate([np.empty((0, 4)), *(part.corners for part in parts)]),
             np.concatenate([np.empty(0), *(part.scores for part in parts)]),
@@ -52,7 +52,7 @@ class Detections(NamedTuple):
 class BoxSource(Protocol):
     """Tracks that were made elsewhere, such as in a file of boxes, handed out frame by frame."""
 
-    def update(self, frame: "Frame") -> Detections:
+    def update(self, frame: Frame) -> Detections:
         """Called once for each frame, in order."""
 
     def is_over(self, track: int) -> bool:

@@ -78,7 +78,7 @@ class GrowingTrack:
         self._crops: dict[int, Crop] = {}
         self._path, self._confidence = array("d"), 0.0
 
-    def add(self, frame: "Frame", box: Box, score: float, quality: float) -> None:
+    def add(self, frame: Frame, box: Box, score: float, quality: float) -> None:
         """The frame is converted to RGB only if this crop is to be kept."""
         self._path.extend((frame.seconds, *box))
         self._confidence = max(self._confidence, score)
@@ -101,7 +101,7 @@ class GrowingTrack:
 
 
 def gather(
-    frames: Iterable["Frame"], source: BoxSource, checkpoint_due: Callable[[], bool] | None = None
+    frames: Iterable[Frame], source: BoxSource, checkpoint_due: Callable[[], bool] | None = None
 ) -> Iterator[Track | Checkpoint]:
     """Each of the source's tracks, as soon as it has ended.
 
@@ -133,7 +133,7 @@ def qualities(seen: Detections, size: tuple[int, int]) -> FloatArray:
     return np.asarray(seen.scores * heights(inside) * clear**4 * whole)
 
 
-def _add_boxes(in_view: dict[int, GrowingTrack], frame: "Frame", seen: Detections) -> None:
+def _add_boxes(in_view: dict[int, GrowingTrack], frame: Frame, seen: Detections) -> None:
     if not len(seen.tracks):
         return
     boxes = seen.boxes.clip(0, frame.size * 2).round().tolist()

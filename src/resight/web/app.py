@@ -19,7 +19,7 @@ from resight.web.served import Served
 
 # Starlette would move a larger upload to the temporary folder, and has only this switch to prevent it.
 MultiPartParser.spool_max_size = UPLOAD_BYTES
-# Newer FastAPI versions report each request to OpenTelemetry wherever that is set up. Older ones ignore this.
+# FastAPI would report each request to OpenTelemetry wherever that is set up.
 NO_TELEMETRY: dict[str, Any] = {
     "telemetry": dict.fromkeys(["tracing", "metrics", "logs", "auto_configure"], False)
 }

@@ -51,7 +51,7 @@ def can_film() -> bool:
 
 def demo_case(
     out: str | Path = FOLDER, *, model: str | Path | None = None, device: str = "auto"
-) -> "CaseResult":
+) -> CaseResult:
     """Film the figures with three cameras, store their tracks, find one figure, and export it as a case.
 
     A person would check the results by eye. The demo confirms those that it knows to be the right figure.

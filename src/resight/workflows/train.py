@@ -49,8 +49,9 @@ def train(
     stop_after: float | None = None,
     from_model: str | Path | None = None,
     teacher: str | Path | None = None,
-    network: "Module | None" = None,
-    loss: "CustomLoss | None" = None,
+    # Quoted, so that `inspect.signature` works without PyTorch.
+    network: "Module | None" = None,  # noqa: UP037
+    loss: "CustomLoss | None" = None,  # noqa: UP037
     device: str = "auto",
 ) -> TrainingResult:
     """Train into the run folder `out`. The same call goes on from where an earlier one stopped.

@@ -243,7 +243,7 @@ class FolderFollower:
         path = video.path
         try:
             modified, length = path.stat().st_mtime, read_timeline(Path(video.file)).duration
-        except (OSError, ResightError):
+        except OSError, ResightError:
             return None
         modified_then, length_then = self._first_seen.setdefault(path, (modified, length))
         passed = modified - modified_then

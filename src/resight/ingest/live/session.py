@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import ParamSpec, TypeVar
 
 from resight.ingest.adding import AddResult
 from resight.ingest.scenes import PeopleFinder
@@ -15,9 +14,6 @@ from resight.store.store import Reindexed, Store
 RETRY_SECONDS = 5.0
 # A run may last for years, so its result lists only this many of the latest videos and skipped files.
 MOST_LISTED = 1000
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 @dataclass
@@ -65,7 +61,7 @@ class Session:
             self._store = Store(self._store.folder, self._store.device)
         return self._store
 
-    def persistently(self, write: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
+    def persistently[**P, T](self, write: Callable[P, T], *arguments: P.args, **keywords: P.kwargs) -> T:
         """Repeat a change to the store for as long as the disk is full or another writer holds it."""
         reported = ""
         while True:

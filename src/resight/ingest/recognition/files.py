@@ -226,7 +226,7 @@ def newer_fingerprints(recordings: Recordings, where: Selection) -> Iterator[tup
     for stored in recordings.where(chosen, *parameters):
         try:
             found = fingerprint_like(stored, stored.file or "")
-        except (OSError, ResightError):
+        except OSError, ResightError:
             continue
         if compare(recordings, stored, found) == Likeness.SAME:
             yield stored, found
@@ -240,7 +240,7 @@ def is_in_place(store: Store, stored: Recording) -> bool:
         if hash_stat(stored.file) == stored.stat_hash:
             return True
         found = fingerprint_like(stored, stored.file)
-    except (OSError, ResightError):
+    except OSError, ResightError:
         return False
     with store.reading() as snapshot:
         if stored.kind == "series":

@@ -43,7 +43,7 @@ class Removals:
     def __bool__(self) -> bool:
         return bool(self.recordings or self.periods or self.tombstones)
 
-    def including(self, overlapping: "Removals") -> "Removals":
+    def including(self, overlapping: Removals) -> Removals:
         """These, and those from overlapping videos."""
         return replace(self, periods=overlapping.periods, tombstones=self.tombstones + overlapping.tombstones)
 

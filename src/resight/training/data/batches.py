@@ -75,7 +75,7 @@ class BatchLoader:
             pixels, labels = splice_batch(pixels, labels, self._sampler.identities, self._recipe, step)
         return Batch(torch.from_numpy(pixels), torch.from_numpy(labels))
 
-    def prefetched(self, first_step: int) -> Generator[Batch, None, None]:
+    def prefetched(self, first_step: int) -> Generator[Batch]:
         """Every batch from `first_step` on, each loaded during the step before it."""
         with ThreadPoolExecutor(1) as loader:
             following = loader.submit(self.load, first_step)

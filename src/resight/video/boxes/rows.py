@@ -30,7 +30,7 @@ class BoxRows:
     scores: FloatArray
     relative: bool = False
 
-    def take(self, rows: IntArray | slice) -> "BoxRows":
+    def take(self, rows: IntArray | slice) -> BoxRows:
         return replace(
             self,
             frames=self.frames[rows],

@@ -224,7 +224,7 @@ def _class_names(text: str, session: OnnxSession) -> dict[int, str]:
     try:
         names = ast.literal_eval(text)
         return names if isinstance(names, dict) else dict(enumerate(names))
-    except (ValueError, SyntaxError, TypeError):
+    except ValueError, SyntaxError, TypeError:
         raise _not_a_detector(session) from None
 
 

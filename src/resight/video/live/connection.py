@@ -11,7 +11,6 @@ import av
 import av.logging
 
 from resight.formats.addresses import Address
-from resight.video.container import LENIENT_TAGS
 from resight.video.live.relay import Relay, StreamError
 
 # A camera that sends no video for this many seconds has stalled.
@@ -139,7 +138,7 @@ class Connection:
         # Where a program has turned FFmpeg's log on, it would quote the camera, which may echo a query.
         with av.logging.Capture():
             container = av.open(
-                self._relay.url, "r", "rtsp", container_options=OPTIONS, timeout=STALL_SECONDS, **LENIENT_TAGS
+                self._relay.url, "r", "rtsp", container_options=OPTIONS, timeout=STALL_SECONDS
             )
         with container:
             if not container.streams.video or not (codec := container.streams.video[0].codec_context):

@@ -153,7 +153,7 @@ def _receive(end: socket.socket) -> bytes | None:
     end.setblocking(False)
     try:
         return end.recv(RECEIVED_AT_ONCE) or None
-    except (ssl.SSLWantReadError, BlockingIOError):
+    except ssl.SSLWantReadError, BlockingIOError:
         return b""
     finally:
         end.settimeout(CONNECT_SECONDS)
