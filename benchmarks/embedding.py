@@ -30,7 +30,7 @@ def cold_search(inputs: Inputs) -> dict[str, Any]:
         }
     )
     ours = [hit["path"] for hit in answers["imported osnet"].answer["searches"][0]["results"]]
-    agree({"shared": sum(map(str.__eq__, ours, answers["peer"].answer))}, {"shared": 10}, 0)
+    agree({"shared": sum(map(str.__eq__, ours, answers["peer"].answer, strict=True))}, {"shared": 10}, 0)
     return {"seconds": seconds, "ratio": seconds["peer"] / seconds["bundled"]}
 
 
@@ -43,6 +43,8 @@ def bundled_speed(inputs: Inputs) -> dict[str, Any]:
     ways = {
         "bundled": resight.load(device="cpu").embed,
         "bundled, openvino": resight.load(device="openvino").embed,
+        "accurate": resight.load("accurate", device="cpu").embed,
+        "accurate, openvino": resight.load("accurate", device="openvino").embed,
         "osnet in resight": resight.load(osnet, device="cpu").embed,
         "osnet in resight, openvino": resight.load(osnet, device="openvino").embed,
         **{f"osnet in onnx runtime, batches of {n}": runtimes.in_onnx_runtime(osnet, n) for n in (1, 4, 16)},
@@ -51,7 +53,8 @@ def bundled_speed(inputs: Inputs) -> dict[str, Any]:
     }
     seconds, vectors = race({name: partial(embed, crops) for name, embed in ways.items()})
     for name, found in vectors.items():
-        _check_alike(found, vectors["osnet in torchreid" if name.startswith("osnet") else "bundled"], 0.01)
+        reference = "osnet in torchreid" if name.startswith("osnet") else name.partition(",")[0]
+        _check_alike(found, vectors[reference], 0.01)
     rates = {name: len(crops) / time for name, time in seconds.items()}
     ratios = {
         "onnx runtime": rates["bundled"]

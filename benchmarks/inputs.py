@@ -39,7 +39,7 @@ class Inputs:
             resight.import_model(self.work / "osnet-plain.onnx", target, size=(256, 128))
         return target
 
-    def unseen_sets(self, model: Path | None) -> dict[str, resight.Embeddings]:
+    def unseen_sets(self, model: str | Path | None) -> dict[str, resight.Embeddings]:
         """A model's embeddings of each site that it was not trained on, training rows included."""
         if self.unseen is None:
             raise SystemExit(f"Give --unseen, a folder with {'/list.csv, '.join(UNSEEN_SETS)}/list.csv.")

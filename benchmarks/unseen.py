@@ -19,7 +19,7 @@ DRAWS = 30
 def unseen(inputs: Inputs) -> dict[str, Any]:
     """Rank-1 and mAP of each model on each unseen set, with the mean over the sets."""
     scores = {}
-    for name, model in {"bundled": None, "osnet": inputs.imported_osnet()}.items():
+    for name, model in {"bundled": None, "accurate": "accurate", "osnet": inputs.imported_osnet()}.items():
         rows: dict[str, dict[str, Any]] = {}
         for site, colour in inputs.unseen_sets(model).items():
             for prefix, embeddings in (("", colour), ("grey queries, ", _grey_queries(colour, model))):
@@ -30,7 +30,7 @@ def unseen(inputs: Inputs) -> dict[str, Any]:
     return scores
 
 
-def _grey_queries(embeddings: Embeddings, model: Path | None) -> Embeddings:
+def _grey_queries(embeddings: Embeddings, model: str | Path | None) -> Embeddings:
     """The same embeddings with the queries' colour taken away, as by a camera at night."""
     queries, vectors = embeddings.splits == "query", embeddings.vectors.copy()
     vectors[queries] = resight.load(model).embed(decode(p).convert("L") for p in embeddings.paths[queries])

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from resight.workflows.study import study as study
     from resight.workflows.train import train as train
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 
 # Each name is imported at its first use, so that a search does not wait for what training needs.
 _HOMES = {

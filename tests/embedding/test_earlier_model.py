@@ -37,3 +37,17 @@ def test_a_run_that_began_under_an_earlier_bundled_model_goes_on(figures, tmp_pa
     options = {"out": tmp_path, "stop_after": 0, "overrides": {"batch.identities": 2, "batch.images": 2}}
     resight.train(figures, from_model="bundled-0.3", teacher="bundled-0.3", **options)
     assert resight.train(figures, from_model="bundled", teacher="bundled", **options).steps == 2
+
+
+def test_a_run_whose_backbone_began_as_an_earlier_bundled_model_goes_on(figures, tmp_path):
+    pytest.importorskip("torch")
+
+    def train(run, weights):
+        overrides = {"batch.identities": 2, "network.conv5_blocks": 1, "network.weights": weights}
+        return resight.train(figures, out=tmp_path / run, overrides=overrides, stop_after=0)
+
+    train("earlier", "bundled-0.3")
+    assert train("earlier", "bundled").steps == 2
+    train("present", "bundled")
+    with pytest.raises(resight.ResightError, match="starting model"):
+        train("present", "bundled-0.3")

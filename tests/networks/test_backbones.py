@@ -52,7 +52,7 @@ def test_another_design_can_start_from_a_trained_models_stages(tmp_path):
     for branch in network.branches:
         assert torch.equal(branch.conv4[0].conv2.weight, start.weights["trunk.conv4.1.conv2.weight"].float())
         assert (branch.conv5[0].conv2.in_channels, branch.conv5[0].conv3.out_channels) == (128, 512)
-    with pytest.raises(ResightError, match=r"bundled-0\.5 does not fit resnet34 at conv2"):
+    with pytest.raises(ResightError, match="bundled does not fit resnet34 at conv2"):
         initial_network(resolve_recipe("mgac", REDUCED_ARM, {"network.backbone": "resnet34"}), start, False)
 
 

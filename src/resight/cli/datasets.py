@@ -63,7 +63,7 @@ def evaluate(
         list[str] | None,
         Option(
             "--model",
-            help="A run folder, .onnx or .safetensors file. Repeat it to compare models. Default: bundled.",
+            help="A run folder, a model file or 'accurate'. Repeat it to compare models. Default: bundled.",
         ),
     ] = None,
     metric: Annotated[str, Option(help=f"{METRIC_HELP}; or all.")] = "cosine",
@@ -102,7 +102,7 @@ def evaluate(
     note_report(report)
 
 
-def _print_scores(scores: "Evaluation") -> None:
+def _print_scores(scores: Evaluation) -> None:
     unmatched = f" ({scores.unmatched_queries:,} more have no match)" if scores.unmatched_queries else ""
     gallery = f"{scores.gallery:,} gallery {'tracks' if scores.by_track else 'pictures'}"
     method = f"{scores.ap} AP" + (", camera normalisation" if scores.camera_norm else "")

@@ -8,7 +8,7 @@ from typer import Argument, Option
 DatasetArgument = Annotated[Path, Argument(help="A dataset's folder or CSV file.")]
 ModelOption = Annotated[
     str | None,
-    Option("--model", help="A run folder, .onnx or .safetensors file. Default: the bundled model."),
+    Option("--model", help="A run folder, a model file, or 'accurate', which is slower. Default: bundled."),
 ]
 DeviceOption = Annotated[
     str,

@@ -33,7 +33,8 @@ def train(
     recipe: Annotated[
         str,
         Option(
-            help="quick, compact, bundled, teacher, distilled, mgn, mgac, bilinear-p2g, best, or a TOML file."
+            help="quick, compact, bundled, dinov2, teacher, distilled, mgn, mgac, bilinear-p2g, "
+            "best, or a TOML file."
         ),
     ] = "quick",
     settings: SetOption = None,

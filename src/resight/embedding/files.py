@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from resight.embedding.devices import DeviceUnavailable, check_device, thread_count, torch_may_reach
 from resight.embedding.model import Model
@@ -16,19 +15,28 @@ from resight.formats.model_info import ModelInfo, refuse_checkpoint
 
 BUNDLED = Path(__file__).parent / "bundled"
 # The models in the package, by name. An earlier release's stays, so that what was made with it still works.
-PACKAGED = {name: BUNDLED.with_name(name) for name in ("bundled", "bundled-0.3")}
+PACKAGED = {name: BUNDLED.with_name(name) for name in ("bundled", "accurate", "bundled-0.3")}
 # The fingerprints of an earlier model's two files.
 EARLIER = {"de65b31da2e6c981": "bundled-0.3", "de65b31da2e6c981-int8-27ee0774": "bundled-0.3"}
 ONNX_NAME, WEIGHTS_NAME = "model.onnx", "model.safetensors"
 
 ModelSource = Model | str | Path | None
-Source = TypeVar("Source", bound=ModelSource)
 
 
 def model_file(source: str | Path | None, name: str) -> Path:
     """`source` itself, or the file `name` of a run folder or a packaged model. None means `bundled`."""
     source = "bundled" if source is None else source
+    if source == "accurate" and any(Path(source, each).is_file() for each in (ONNX_NAME, WEIGHTS_NAME)):
+        raise ResightError(
+            "'accurate' names both a model in the package and a folder here. "
+            f"Give ./accurate for the folder, or {PACKAGED[source]} for the package's model."
+        )
     path = PACKAGED[source] if source in PACKAGED else Path(source)
+    if source in PACKAGED and not (path / name).is_file():
+        raise ResightError(
+            f"The model {source} comes without trainable weights, so it cannot be trained on or converted. "
+            "Give 'bundled', a run folder or a .safetensors file."
+        )
     if path.is_dir() and not (path / name).is_file():
         raise ResightError(
             f"{path} holds no {name}. If it is a paused run, repeat its `resight train` command to finish it."
@@ -68,13 +76,13 @@ def read_info(path: Path) -> ModelInfo:
         return ModelInfo.from_metadata(json.loads(file.read(length)).get("__metadata__", {}), path)
 
 
-def maker_of(fingerprint: str | None, source: Source) -> Source | str:
+def maker_of[Source: ModelSource](fingerprint: str | None, source: Source) -> Source | str:
     """`source`, unless it means `bundled` and the fingerprint is that of an earlier bundled model."""
     return EARLIER.get(fingerprint or "", source) if source is None or source == "bundled" else source
 
 
 def load(source: ModelSource = None, *, device: str = "auto", threads: int | None = None) -> Model:
-    """Open a run folder, a `.onnx` or a `.safetensors` file; by default, the bundled model.
+    """Open a run folder, a `.onnx` or a `.safetensors` file, or `accurate`; by default, the bundled model.
 
     A model that is open already is returned as it is, on its own device.
 
