@@ -83,6 +83,13 @@ def test_the_base_install_runs_a_trained_model_and_says_how_to_train(figures, mg
     assert 'pip install ".[train]"' in refused.stderr
 
 
+def test_an_error_is_the_last_thing_printed_after_pytorch_was_loaded(figures, tmp_path):
+    pytest.importorskip("torch")
+    command = [sys.executable, "-m", "resight", "train", figures, "--from", "absent", "--out", "run"]
+    refused = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
+    assert refused.stderr.splitlines()[-1].startswith("Error: The model absent does not exist")
+
+
 def test_telemetry_is_off_before_onnx_runtime_is_imported():
     watch = """
 import os, sys, resight

@@ -73,9 +73,15 @@ class _Notes(logging.Handler):
         console.print(record.getMessage())
 
 
+def _end_quickly() -> None:
+    """Spare Python the tenth of a second that it takes to collect every module as the process ends."""
+    # Triton, which PyTorch loads, would print each of its uncollected objects as a leak.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def main(arguments: list[str] | None = None) -> None:
-    # Python would otherwise spend a tenth of a second on collecting every module as the process ends.
-    atexit.register(gc.freeze)
+    atexit.register(_end_quickly)
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO if SPEAKS else logging.ERROR)
     if isinstance(sys.stdout, io.TextIOWrapper):
