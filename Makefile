@@ -18,18 +18,18 @@ benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks $(ARGS)
 
 .venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv
 	.venv/bin/pip install --quiet --editable .
 	touch $@
 
 .venv-dev/installed: pyproject.toml
-	$(PYTHON) -m venv .venv-dev
+	$(PYTHON) -m venv --clear .venv-dev
 	.venv-dev/bin/pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 # FastReID pins old libraries, BoxMOT an older Python too, and Torchreid declares nothing, so their needs are listed here.
 .venv-benchmarks/installed: pyproject.toml
-	$(PYTHON) -m venv .venv-benchmarks
+	$(PYTHON) -m venv --clear .venv-benchmarks
 	.venv-benchmarks/bin/pip install --quiet --editable ".[train,video,openvino,web]" cython faiss-cpu gdown httpx setuptools trackers ultralytics
 	.venv-benchmarks/bin/pip install --quiet filterpy lapx pandas platformdirs scikit-learn
 	.venv-benchmarks/bin/pip install --quiet --no-deps --ignore-requires-python torchreid==0.2.5 fastreid==1.4.0 boxmot==25.0.0

@@ -1,8 +1,13 @@
+import inspect
 import subprocess
 import sys
 
 import pytest
 from tiny import TINY
+
+import resight
+from resight.search.hits import Hit, Hits
+from resight.workflows.adapt import Adaptation
 
 WITHOUT_TRAIN_EXTRA = """
 import sys
@@ -88,6 +93,16 @@ def test_an_error_is_the_last_thing_printed_after_pytorch_was_loaded(figures, tm
     command = [sys.executable, "-m", "resight", "train", figures, "--from", "absent", "--out", "run"]
     refused = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False)
     assert refused.stderr.splitlines()[-1].startswith("Error: The model absent does not exist")
+
+
+def test_public_signatures_can_be_inspected_before_their_types_are_imported():
+    for public, parameter in (
+        (resight.train, "network"),
+        (Hit, "item"),
+        (Hits, "outcome"),
+        (Adaptation, "check"),
+    ):
+        assert parameter in inspect.signature(public).parameters
 
 
 def test_telemetry_is_off_before_onnx_runtime_is_imported():

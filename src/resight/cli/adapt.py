@@ -16,6 +16,7 @@ from resight.cli.training import (
     SetOption,
     StepsOption,
     StopAfterOption,
+    model_argument,
     parse_settings,
     paused_at,
 )
@@ -61,10 +62,10 @@ def adapt(
         scores = f"{check.after:.2f} against {check.before:.2f}, on {check.links} links"
         print(f"{VERDICTS[check.verdict]}: {scores}.")
         if (source / STORE_MARKER).exists():
-            command = ["resight", "gallery", "reindex", str(source), "--model", str(out)]
+            command = ["resight", "gallery", "reindex", str(source), "--model", model_argument(out)]
             print(f"To move the store to it, run: {shlex.join(command)}")
         else:
-            print(f"Use it with --model {out}")
+            print(f"Use it with --model {model_argument(out)}")
     else:
         print(paused_at(result.steps))
     note_report(out / "report.html")

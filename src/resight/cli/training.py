@@ -71,12 +71,22 @@ def train(
     if as_json:
         print_json(result.to_json())
     elif result.finished:
-        print(
-            f"Trained {result.steps:,} steps in {result.seconds / 60:.1f} minutes. Use it with --model {out}"
-        )
+        took = f"{result.steps:,} steps in {result.seconds / 60:.1f} minutes"
+        print(f"Trained {took}. Use it with --model {model_argument(out)}")
     else:
         print(paused_at(result.steps))
     note_report(out / "report.html")
+
+
+def model_argument(run: Path) -> str:
+    """How to give a run folder to `--model`, where the bare name may mean a model in the package.
+
+    >>> model_argument(Path("accurate")), model_argument(Path("mine"))
+    ('./accurate', 'mine')
+    """
+    from resight.embedding.files import PACKAGED
+
+    return f"./{run}" if str(run) in PACKAGED else str(run)
 
 
 def paused_at(step: int) -> str:

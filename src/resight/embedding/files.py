@@ -34,7 +34,7 @@ def model_file(source: str | Path | None, name: str) -> Path:
     path = PACKAGED[source] if source in PACKAGED else Path(source)
     if source in PACKAGED and not (path / name).is_file():
         raise ResightError(
-            f"The model {source} comes without trainable weights, so it cannot be trained on or converted. "
+            f"The model {source} comes without trainable weights, which this needs. "
             "Give 'bundled', a run folder or a .safetensors file."
         )
     if path.is_dir() and not (path / name).is_file():

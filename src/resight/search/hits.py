@@ -42,7 +42,7 @@ class Hit:
     rank: int
     path: str
     distance: float
-    item: Item | None = None
+    item: "Item | None" = None
     match: bool | None = None
     place: Place | None = None
 
@@ -71,8 +71,8 @@ class Hits(Sequence[Hit]):
     skipped: tuple[str, ...] = ()
     threshold: float | None = None
     matches: int = 0
-    outcome: Outcome | None = None
-    confirmed: tuple[Item, ...] = ()
+    outcome: "Outcome | None" = None
+    confirmed: "tuple[Item, ...]" = ()
 
     @overload
     def __getitem__(self, index: int) -> Hit: ...

@@ -21,7 +21,7 @@ class Adaptation:
     finished: bool
     steps: int
     seconds: float
-    check: Check | None
+    check: "Check | None"
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"run": str(self.run)}

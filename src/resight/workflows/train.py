@@ -49,9 +49,8 @@ def train(
     stop_after: float | None = None,
     from_model: str | Path | None = None,
     teacher: str | Path | None = None,
-    # Quoted, so that `inspect.signature` works without PyTorch.
-    network: "Module | None" = None,  # noqa: UP037
-    loss: "CustomLoss | None" = None,  # noqa: UP037
+    network: "Module | None" = None,
+    loss: "CustomLoss | None" = None,
     device: str = "auto",
 ) -> TrainingResult:
     """Train into the run folder `out`. The same call goes on from where an earlier one stopped.
