@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 from resight.errors import ResightError
 from resight.networks.bilinear import SeparableBottleneck
+from resight.networks.hub_client import set_up_hub_client
 from resight.networks.settings import NetworkSettings
-from resight.networks.telemetry import disable_hub_telemetry
 
 STAGES = ("stem", "conv2", "conv3", "conv4", "conv5")
 
@@ -169,7 +169,7 @@ def _create(name: str, weights: str, size: tuple[int, int]) -> Any:
         options = {"features_only": True, "out_indices": (-1,)}
         if config.fixed_input_size:
             options["img_size"] = size
-    disable_hub_telemetry()
+    set_up_hub_client()
     try:
         return timm.create_model(
             name, pretrained=weights != "random", pretrained_cfg_overlay=local, **options

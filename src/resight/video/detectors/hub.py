@@ -10,14 +10,14 @@ from PIL import Image
 
 from resight.embedding.devices import blamed_on_device, thread_count
 from resight.errors import ResightError
-from resight.networks.telemetry import disable_hub_telemetry
+from resight.networks.hub_client import set_up_hub_client
 from resight.video.detections import Boxes
 from resight.video.detectors.network import LARGEST_SIDE, SOFTMAX_MODELS, person_class, temper
 
 
 def open_pretrained(name: str, **options: Any) -> tuple[Any, Any]:
     """A detector's image processor and its float32 model. The hub is asked only if they are not cached."""
-    disable_hub_telemetry()
+    set_up_hub_client()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
 
